@@ -1,0 +1,65 @@
+#!/bin/sh
+# Installs what a build or the tests need and this machine lacks.
+#
+#   setup.sh build   a C++ compiler, libpcap and libtorch
+#   setup.sh test    the programs that the tests run against
+#   setup.sh apt P.. the Debian packages P..
+set -eu
+
+# tch 0.24 binds exactly this release, and the release links against these two.
+TORCH=2.11.0
+CUDA_STUBS="nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85"
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/airlint
+
+packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "Not a Debian system: assuming that you have the equivalents of: $*" >&2
+        return
+    fi
+    missing=
+    for package in "$@"; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
+    echo "Installing$missing" >&2
+    sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+    $sudo apt-get update -qq
+    # shellcheck disable=SC2086
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+}
+
+# The PyPI wheel serves as libtorch. Its CUDA libraries (3 GB) come along only where there is a GPU.
+libtorch() {
+    if nvidia-smi -L >/dev/null 2>&1; then
+        dir=$cache/torch-$TORCH-cuda wheels="torch==$TORCH"
+    else
+        dir=$cache/torch-$TORCH-cpu wheels="--no-deps torch==$TORCH $CUDA_STUBS"
+    fi
+    if [ ! -d "$dir" ]; then
+        python3 -m pip --version >/dev/null 2>&1 || packages python3-pip
+        echo "Installing libtorch $TORCH in $dir" >&2
+        rm -rf "$dir.partial"
+        # shellcheck disable=SC2086
+        python3 -m pip install --quiet --no-compile --target "$dir.partial" $wheels
+        mv "$dir.partial" "$dir"
+    fi
+    mkdir -p "$root/target"
+    ln -sfn "$dir/torch" "$root/target/libtorch"
+}
+
+what=${1:-build}
+[ $# = 0 ] || shift
+case $what in
+build)
+    packages g++ libpcap-dev
+    [ -n "${LIBTORCH:-}" ] || libtorch
+    ;;
+test) packages tshark iproute2 prometheus ;;
+apt) packages "$@" ;;
+*)
+    echo "usage: setup.sh build | test | apt PACKAGE..." >&2
+    exit 2
+    ;;
+esac

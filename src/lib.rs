@@ -1,0 +1,1 @@
+//! airlint finds Wi-Fi faults in 802.11 captures. `docs/architecture.md` maps the modules.
