@@ -1,1 +1,5 @@
 //! airlint finds Wi-Fi faults in 802.11 captures. `docs/architecture.md` maps the modules.
+#[cfg(feature = "torch")]
+pub mod model;
+#[cfg(feature = "torch")]
+pub mod train;

@@ -1,0 +1,148 @@
+//! A model in one safetensors file.
+
+use std::collections::HashMap;
+use std::fs::{File, Permissions};
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::architecture::MAX_PARAMETERS;
+use super::{Architecture, Array, Shape, Weights};
+
+const FORMAT: u64 = 1;
+/// All metadata is one JSON text under this key, because safetensors writes several keys in a random order.
+const KEY: &str = "airlint";
+const MAX_HEADER_BYTES: u64 = 16 << 20;
+const MAX_FILE_BYTES: u64 = 4 * MAX_PARAMETERS as u64 + MAX_HEADER_BYTES;
+
+/// `M` is whatever else the model's user keeps with it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Checkpoint<M> {
+    pub architecture: Architecture,
+    pub shape: Shape,
+    pub weights: Weights,
+    pub meta: M,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header<M> {
+    format: u64,
+    objective: Objective,
+    architecture: Architecture,
+    shape: Shape,
+    meta: M,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Objective {
+    NextToken,
+}
+
+impl<M: Serialize + DeserializeOwned> Checkpoint<M> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (weights, Header { architecture, shape, meta, .. }) = decode(bytes)?;
+        weights.check(&architecture, &shape)?;
+        Ok(Self { architecture, shape, weights, meta })
+    }
+
+    /// Equal checkpoints give equal bytes, as long as `M` holds no `HashMap`.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.weights.check(&self.architecture, &self.shape)?;
+        let (architecture, shape) = (self.architecture.clone(), self.shape.clone());
+        let header = Header { format: FORMAT, objective: Objective::NextToken, architecture, shape, meta: &self.meta };
+        encode(&self.weights, &header)
+    }
+
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        read(path).and_then(|bytes| Self::from_bytes(&bytes)).with_context(|| format!("cannot load the model {path:?}"))
+    }
+
+    /// A reader of `path` sees the old file or the new one, whole, also after a crash.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        self.to_bytes().and_then(|bytes| write(path, &bytes)).with_context(|| format!("cannot save the model {path:?}"))
+    }
+}
+
+fn encode(weights: &Weights, header: &impl Serialize) -> Result<Vec<u8>> {
+    const { assert!(cfg!(target_endian = "little"), "safetensors is little-endian") };
+    let mut views = Vec::new();
+    for (name, array) in weights.iter() {
+        views.push((name, TensorView::new(Dtype::F32, array.dims.clone(), bytemuck::cast_slice(&array.values))?));
+    }
+    let bytes = safetensors::serialize(views, Some(HashMap::from([(KEY.into(), serde_json::to_string(header)?)])))?;
+    check_start(&bytes)?;
+    Ok(bytes)
+}
+
+fn decode<M: DeserializeOwned>(bytes: &[u8]) -> Result<(Weights, Header<M>)> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u64,
+    }
+
+    check_start(bytes)?;
+    let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(|error| match error {
+        SafeTensorError::InvalidHeaderLength | SafeTensorError::MetadataIncompleteBuffer => {
+            anyhow!("it is truncated, or longer than its header says; copy it again")
+        }
+        error => anyhow!("its safetensors header is damaged ({}); copy it again", printable(error)),
+    })?;
+    let header = metadata.metadata().as_ref().and_then(|metadata| metadata.get(KEY));
+    let header = header.context("it is a safetensors file, but not one made by `airlint train`")?;
+    let unreadable = |error| anyhow!("its metadata is unreadable ({}); train it again", printable(error));
+    let Version { format } = serde_json::from_str(header).map_err(unreadable)?;
+    ensure!(format <= FORMAT, "its format {format} is newer than this program's {FORMAT}; upgrade airlint");
+    let header = serde_json::from_str(header).map_err(unreadable)?;
+
+    let array = |(name, view): (&str, TensorView)| {
+        ensure!(view.dtype() == Dtype::F32, "tensor {name:?} is {}, not F32", view.dtype());
+        let values = view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+        Ok((name.into(), Array { dims: view.shape().into(), values }))
+    };
+    Ok((SafeTensors::deserialize(bytes)?.iter().map(array).collect::<Result<_>>()?, header))
+}
+
+/// A parser's message may quote the file.
+fn printable(error: impl ToString) -> String {
+    error.to_string().replace(char::is_control, "\u{fffd}")
+}
+
+/// A safetensors file begins with the length of its header, and the header with a brace.
+fn check_start(bytes: &[u8]) -> Result<()> {
+    let length = bytes.first_chunk().filter(|_| bytes.get(8) == Some(&b'{'));
+    let length = u64::from_le_bytes(*length.context("it is not a safetensors file; `airlint train` makes one")?);
+    ensure!(length <= MAX_HEADER_BYTES, "its header has {length} bytes; the limit is {MAX_HEADER_BYTES}");
+    Ok(())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    ensure!(size <= MAX_FILE_BYTES, "it has {size} bytes; the limit is {MAX_FILE_BYTES}");
+    // A large file of another kind is refused before it is read.
+    let mut bytes = Vec::new();
+    (&file).take(9).read_to_end(&mut bytes)?;
+    check_start(&bytes)?;
+    bytes.reserve(size as usize);
+    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // The mode of an ordinary file, less the umask: a daemon under another user must be able to read it.
+    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map_err(|error| error.error)?;
+    Ok(File::open(folder)?.sync_all()?)
+}

@@ -1,0 +1,120 @@
+//! Named arrays in plain memory, which, unlike tensors, threads can share.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use tch::{Device, Tensor};
+
+use super::{Architecture, Shape};
+
+/// Row-major. A projection is `[inputs, outputs]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    pub(super) dims: Vec<usize>,
+    pub(super) values: Vec<f32>,
+}
+
+impl Array {
+    pub fn from_tensor(tensor: &Tensor) -> Self {
+        let count = tensor.numel();
+        let mut values = vec![0.0; count];
+        tensor.copy_data(&mut values, count);
+        Self { dims: tensor.size().into_iter().map(|size| size as usize).collect(), values }
+    }
+
+    pub fn to_tensor(&self, device: Device) -> Tensor {
+        let dims: Vec<_> = self.dims.iter().map(|&size| size as i64).collect();
+        Tensor::from_slice(&self.values).view(&dims[..]).to_device(device)
+    }
+
+    pub fn values(&self) -> &[f32] {
+        &self.values
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Weights(BTreeMap<String, Array>);
+
+impl Weights {
+    /// The weights of an untrained model. They depend on the seed alone, not on the device.
+    pub fn random(architecture: &Architecture, shape: &Shape, seed: u64) -> Result<Self> {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let draw = |parameter: Parameter| {
+            let values = (0..parameter.len()).map(|_| parameter.init.at(rng.random())).collect();
+            (parameter.name, Array { dims: parameter.dims, values })
+        };
+        Ok(architecture.layout(shape)?.into_iter().map(draw).collect())
+    }
+
+    /// In order of name.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Array)> {
+        self.0.iter().map(|(name, array)| (name.as_str(), array))
+    }
+
+    /// Panics on a parameter that [`Self::check`] would have found missing.
+    pub(super) fn of(&self, parameter: &Parameter) -> &Array {
+        &self.0[&parameter.name]
+    }
+
+    /// Checks that these are exactly the parameters of such a model, and all finite.
+    pub fn check(&self, architecture: &Architecture, shape: &Shape) -> Result<()> {
+        let layout = architecture.layout(shape)?;
+        for Parameter { name, dims, .. } in &layout {
+            let array = self.0.get(name).with_context(|| format!("tensor {name:?} is missing"))?;
+            ensure!(array.dims == *dims, "tensor {name:?} has shape {:?}, but the model needs {dims:?}", array.dims);
+            let finite = array.values.iter().fold(true, |finite, value| finite & value.is_finite());
+            ensure!(finite, "tensor {name:?} holds NaN or infinity");
+        }
+        if let Some(name) = self.0.keys().find(|&name| layout.iter().all(|parameter| parameter.name != *name)) {
+            bail!("tensor {name:?} is no part of the model");
+        }
+        Ok(())
+    }
+}
+
+impl FromIterator<(String, Array)> for Weights {
+    fn from_iter<I: IntoIterator<Item = (String, Array)>>(arrays: I) -> Self {
+        Self(arrays.into_iter().collect())
+    }
+}
+
+/// The description of one array of a model.
+#[derive(Clone)]
+pub(super) struct Parameter {
+    pub name: String,
+    pub dims: Vec<usize>,
+    pub init: Init,
+}
+
+impl Parameter {
+    pub fn len(&self) -> usize {
+        self.dims.iter().product()
+    }
+}
+
+/// A distribution of initial values.
+#[derive(Clone, Copy)]
+pub(super) enum Init {
+    Constant(f32),
+    /// Uniform within this distance of zero.
+    Within(f32),
+    /// A function of a number that is uniform between 0 and 1.
+    Quantile(fn(f32) -> f32),
+}
+
+impl Init {
+    /// PyTorch's default for a layer that sums this many inputs.
+    pub fn fan_in(inputs: usize) -> Self {
+        Self::Within((inputs as f32).sqrt().recip())
+    }
+
+    fn at(self, uniform: f32) -> f32 {
+        match self {
+            Self::Constant(value) => value,
+            Self::Within(bound) => (2.0 * uniform - 1.0) * bound,
+            Self::Quantile(quantile) => quantile(uniform),
+        }
+    }
+}

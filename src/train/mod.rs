@@ -1,0 +1,4 @@
+//! Corpus, optimisation and evaluation.
+
+pub mod fit;
+pub mod optimiser;
