@@ -146,3 +146,81 @@ fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     file.persist(path).map_err(|error| error.error)?;
     Ok(File::open(folder)?.sync_all()?)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::Mamba2Config;
+
+    fn small() -> Checkpoint<String> {
+        let config = Mamba2Config { layers: 1, width: 4, expand: 1, state: 2, head: 2, conv: 2 };
+        let (architecture, shape) = (Architecture::Mamba2(config), Shape::new(vec![2, 3]));
+        let weights = Weights::random(&architecture, &shape, 1).unwrap();
+        Checkpoint { architecture, shape, weights, meta: "note".into() }
+    }
+
+    fn refusal(bytes: &[u8]) -> String {
+        format!("{:#}", Checkpoint::<String>::from_bytes(bytes).unwrap_err())
+    }
+
+    fn edited(edit: impl FnOnce(&mut Value, &mut Vec<(String, Array)>)) -> Vec<u8> {
+        let (weights, header) = decode::<String>(&small().to_bytes().unwrap()).unwrap();
+        let mut header = serde_json::to_value(header).unwrap();
+        let mut arrays = weights.iter().map(|(name, array)| (name.into(), array.clone())).collect();
+        edit(&mut header, &mut arrays);
+        encode(&arrays.into_iter().collect(), &header).unwrap()
+    }
+
+    #[test]
+    fn a_saved_model_loads_unchanged_and_a_failed_save_keeps_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("model.safetensors");
+        std::fs::write(&path, "an older file").unwrap();
+        small().save(&path).unwrap();
+        assert!(Checkpoint { weights: Weights::default(), ..small() }.save(&path).is_err());
+        assert_eq!(Checkpoint::load(&path).ok(), Some(small()));
+        assert_eq!(std::fs::read(&path).unwrap(), small().to_bytes().unwrap());
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_bad_checkpoint_is_refused_with_the_reason() {
+        let huge = json!({
+            "backbone": "mamba2", "layers": 64, "width": 4096, "expand": 8, "state": 2, "head": 2, "conv": 2
+        });
+        let foreign = safetensors::serialize::<&str, TensorView, _>([], None).unwrap();
+        for (bytes, reason) in [
+            (b"GIF89a, and more".to_vec(), "not a safetensors file"),
+            (b"\0\0\0\x7f\0\0\0\0{".to_vec(), "the limit is"),
+            (foreign, "not one made by `airlint train`"),
+            (edited(|header, _| *header = json!({"format": 2})), "format 2 is newer"),
+            (edited(|header, _| header["objective"] = json!("\x1b[2J")), "unknown variant `\u{fffd}[2J`"),
+            (edited(|header, _| header["architecture"]["width"] = json!(u64::MAX)), "from 1 to 4096"),
+            (edited(|header, _| header["architecture"]["head"] = json!(3)), "must divide"),
+            (edited(|header, _| header["architecture"] = huge), "parameters; the limit is"),
+            (edited(|header, _| header["shape"] = json!([5, 0])), "a field without classes"),
+            (edited(|header, _| header["shape"] = json!([2, 4])), "has shape [5, 4], but the model needs [6, 4]"),
+            (edited(|_, arrays| drop(arrays.remove(0))), "\"embedding.field\" is missing"),
+            (edited(|_, arrays| arrays.push(("extra".into(), arrays[0].1.clone()))), "\"extra\" is no part"),
+            (edited(|_, arrays| arrays[3].1.values[1] = f32::NAN), "NaN or infinity"),
+            (edited(|_, arrays| arrays[5].1.values[0] = f32::INFINITY), "NaN or infinity"),
+        ] {
+            assert!(refusal(&bytes).contains(reason), "{reason}: {}", refusal(&bytes));
+        }
+    }
+
+    #[test]
+    fn every_cut_and_every_zeroed_header_byte_is_refused() {
+        let bytes = small().to_bytes().unwrap();
+        for length in 9..bytes.len() {
+            assert!(refusal(&bytes[..length]).contains("truncated"), "{length}");
+        }
+        for at in 9..8 + u64::from_le_bytes(*bytes.first_chunk().unwrap()) as usize {
+            let mut damaged = bytes.clone();
+            damaged[at] = 0;
+            assert!(refusal(&damaged).contains("damaged"), "{at}");
+        }
+    }
+}

@@ -50,6 +50,7 @@ impl Mamba2Config {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn inner(&self) -> usize {
         self.expand * self.width
     }

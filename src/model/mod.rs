@@ -7,10 +7,13 @@ mod batch;
 mod checkpoint;
 mod device;
 mod ends;
+mod fused;
 mod mamba2;
 mod network;
 mod shape;
 mod tensor_scorer;
+#[cfg(test)]
+mod tests;
 mod weights;
 
 use anyhow::Result;
@@ -20,6 +23,7 @@ pub use architecture::Architecture;
 pub use batch::{Batch, Expectation, Loss, Scores, Slot};
 pub use checkpoint::Checkpoint;
 pub use device::DeviceChoice;
+pub use fused::{FusedGradient, square_product};
 pub use mamba2::Mamba2Config;
 pub use network::Network;
 pub use shape::{Shape, TokenId};
@@ -41,5 +45,10 @@ pub fn scorer(
     device: Device,
     slots: usize,
 ) -> Result<Box<dyn Scorer>> {
+    if device == Device::Cpu {
+        let Architecture::Mamba2(config) = architecture;
+        let widest = fused::instruction_sets(config)[0];
+        return Ok(Box::new(fused::FusedScorer::new(architecture, shape, weights, slots, widest)?));
+    }
     Ok(Box::new(TensorScorer::new(Network::from_weights(architecture, shape, weights, device)?, slots)))
 }

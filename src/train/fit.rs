@@ -4,10 +4,10 @@ use std::f64::consts::PI;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use tch::Tensor;
+use tch::{Device, Tensor};
 
 use super::optimiser::{AdamW, Moments, Update};
-use crate::model::{Network, TokenId, Weights};
+use crate::model::{FusedGradient, Network, TokenId, Weights};
 
 /// The gradient is scaled down to this norm.
 const CLIP: f64 = 1.0;
@@ -65,13 +65,20 @@ pub struct Trainer {
     network: Network,
     recipe: Recipe,
     optimiser: AdamW,
+    /// On the CPU; elsewhere the gradient comes from the tensor form.
+    fused: Option<FusedGradient>,
     steps_done: usize,
 }
 
 impl Trainer {
     pub fn new(network: Network, recipe: Recipe) -> Result<Self> {
         recipe.validate()?;
-        Ok(Self { optimiser: AdamW::new(&network), network, recipe, steps_done: 0 })
+        let fused = (network.device() == Device::Cpu).then(|| {
+            // libtorch is left only the update, and its idle threads would spin on the cores that the kernels need.
+            tch::set_num_threads(1);
+            FusedGradient::new(network.architecture(), network.shape(), recipe.threads)
+        });
+        Ok(Self { optimiser: AdamW::new(&network), fused, network, recipe, steps_done: 0 })
     }
 
     /// Continues from `snapshot`, with the architecture, shape and device of `like`.
@@ -84,7 +91,7 @@ impl Trainer {
     /// Learns from whole episodes, and returns the mean loss of their tokens. After an error nothing has changed.
     pub fn step(&mut self, episodes: &[&[TokenId]]) -> Result<f32> {
         let step = self.steps_done + 1;
-        let (loss, mut gradient) = self.network.gradient(episodes)?;
+        let (loss, mut gradient) = self.gradient(episodes)?;
         let norms: Vec<_> = gradient.iter().map(Tensor::norm).collect();
         let norm = Tensor::stack(&norms, 0).norm().f_double_value(&[])?;
         ensure!(loss.is_finite() && norm.is_finite(), "training diverged at step {step}; lower the learning rate");
@@ -95,6 +102,12 @@ impl Trainer {
         self.optimiser.update(&self.network, &gradient, &Update { step, learning_rate, weight_decay });
         self.steps_done = step;
         Ok(loss)
+    }
+
+    fn gradient(&mut self, episodes: &[&[TokenId]]) -> Result<(f32, Vec<Tensor>)> {
+        let Some(fused) = &mut self.fused else { return self.network.gradient(episodes) };
+        let (loss, gradient) = fused.compute(&self.network.weights(), episodes)?;
+        Ok((loss, gradient.iter().map(|(_, array)| array.to_tensor(Device::Cpu)).collect()))
     }
 
     pub fn steps_done(&self) -> usize {
@@ -108,5 +121,64 @@ impl Trainer {
     pub fn snapshot(&self) -> Snapshot {
         let moments = self.optimiser.moments(&self.network);
         Snapshot { steps_done: self.steps_done, weights: self.network.weights(), moments }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Architecture, Array, Mamba2Config, Shape};
+
+    const RECIPE: Recipe = Recipe { steps: 300, learning_rate: 1e-2, warmup: 10, weight_decay: 0.1, threads: 2 };
+
+    fn network() -> Network {
+        let config = Mamba2Config { layers: 2, width: 16, expand: 2, state: 16, head: 16, conv: 2 };
+        Network::new(&Architecture::Mamba2(config), &Shape::new(vec![4, 1, 4]), Device::Cpu, 1).unwrap()
+    }
+
+    /// Four episodes whose last token repeats the first, further back than the convolutions reach.
+    fn step(trainer: &mut Trainer) -> Result<f32> {
+        let echo =
+            |value| [0, 1, 1, 1, 1, 1, 1, 2].map(|field| TokenId { field, value: value * u16::from(field != 1) });
+        trainer.step(&[&echo(0), &echo(1), &echo(2), &echo(3)])
+    }
+
+    #[test]
+    fn training_learns_all_that_can_be_learned() {
+        let mut trainer = Trainer::new(network(), RECIPE).unwrap();
+        let losses: Vec<_> = (0..RECIPE.steps).map(|_| step(&mut trainer).unwrap()).collect();
+        // Only the first value, one of four, cannot be known.
+        let floor = 4f32.ln() / 8.0;
+        assert!(losses[0] > 1.0 && (floor..floor + 0.02).contains(losses.last().unwrap()), "{losses:?}");
+    }
+
+    #[test]
+    fn a_resumed_training_ends_exactly_like_an_unbroken_one() {
+        let mut unbroken = Trainer::new(network(), RECIPE).unwrap();
+        (0..8).try_for_each(|_| step(&mut unbroken).map(drop)).unwrap();
+        let mut resumed = Trainer::resume(&network(), RECIPE, &unbroken.snapshot()).unwrap();
+        for _ in 0..8 {
+            assert_eq!(step(&mut resumed).unwrap(), step(&mut unbroken).unwrap());
+        }
+        assert_eq!((resumed.steps_done(), resumed.snapshot()), (16, unbroken.snapshot()));
+    }
+
+    #[test]
+    fn the_rate_rises_to_its_peak_and_falls_to_a_tenth() {
+        for (step, rate) in [(1, 1e-3), (10, 1e-2), (155, 5.5e-3), (300, 1e-3), (400, 1e-3)] {
+            assert!((RECIPE.learning_rate_at(step) - rate).abs() < 1e-12, "step {step}");
+        }
+    }
+
+    #[test]
+    fn a_step_that_overflows_is_an_error_and_changes_nothing() {
+        let network = network();
+        let enlarge = |(name, tensor): (&str, &Tensor)| (name.into(), Array::from_tensor(&(tensor * 1e37)));
+        let weights = network.tensors().map(enlarge).collect();
+        let snapshot = Snapshot { weights, ..Trainer::new(self::network(), RECIPE).unwrap().snapshot() };
+        let mut trainer = Trainer::resume(&network, RECIPE, &snapshot).unwrap();
+        assert!(step(&mut trainer).unwrap_err().to_string().contains("diverged at step 1"));
+        assert!(trainer.step(&[&[]]).unwrap_err().to_string().contains("at least one token"));
+        assert_eq!(trainer.snapshot(), snapshot);
     }
 }

@@ -72,3 +72,37 @@ impl AdamW {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tch::Device;
+    use tch::nn::{self, OptimizerConfig};
+
+    use super::*;
+    use crate::model::{Architecture, Mamba2Config, Shape};
+
+    #[test]
+    fn updates_equal_those_of_libtorch() {
+        let config = Mamba2Config { layers: 1, width: 4, expand: 1, state: 2, head: 2, conv: 2 };
+        let network = Network::new(&Architecture::Mamba2(config), &Shape::new(vec![2, 3]), Device::Cpu, 1).unwrap();
+        let store = nn::VarStore::new(Device::Cpu);
+        let copy = |(name, tensor): (&str, &Tensor)| {
+            let undecayed = ["norm", "bias", "a_log", ".d", "start"].iter().any(|end| name.ends_with(end));
+            store.root().set_group(undecayed.into()).var_copy(&name.replace('.', "_"), tensor)
+        };
+        let copies: Vec<_> = network.tensors().map(copy).collect();
+        let reference = nn::AdamW { beta1: 0.9, beta2: 0.95, wd: 0.3, eps: 1e-8, amsgrad: false };
+        let mut reference = reference.build(&store, 0.05).unwrap();
+        reference.set_weight_decay_group(1, 0.0);
+
+        let mut optimiser = AdamW::new(&network);
+        for step in 1..=6 {
+            let gradient: Vec<_> = copies.iter().map(|copy| (copy.detach() * 3.0 + step as f64).sin()).collect();
+            optimiser.update(&network, &gradient, &Update { step, learning_rate: 0.05, weight_decay: 0.3 });
+            reference.backward_step(&copies.iter().zip(&gradient).map(|(copy, part)| (copy * part).sum(None)).sum());
+        }
+        for ((name, ours), theirs) in network.tensors().zip(&copies) {
+            assert!(ours.allclose(theirs, 1e-5, 1e-6, false), "{name}");
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The embedding and the head, forward and backward.
+
+use pulp::Simd;
+
+use super::lanes::{Vectors, vectorised};
+use super::matrix::Matrix;
+use super::{Model, norm, product};
+use crate::model::ends::Ends;
+use crate::model::{Expectation, Loss, TokenId};
+
+/// What the head computes, a row for each token.
+#[derive(Default)]
+pub(super) struct Logits {
+    normed: Matrix,
+    fields: Matrix,
+    /// Only for the classes of the token's own field.
+    values: Matrix,
+    pub losses: Vec<Loss>,
+}
+
+impl Model {
+    /// `None` stands for the start of an episode.
+    pub fn embed<S: Simd>(&self, simd: S, inputs: &[Option<TokenId>], x: &mut Matrix) {
+        let (ends, width) = (&self.ends, self.config.width);
+        x.resize(inputs.len(), width);
+        vectorised!(simd, {
+            for (row, input) in inputs.iter().enumerate() {
+                let x = x.row_mut(row);
+                let Some(token) = *input else {
+                    x.copy_from_slice(ends.start.row(0));
+                    continue;
+                };
+                let field = ends.field_embedding.row(token.field.into());
+                let value = ends.value_embedding.row(self.shape.class(token));
+                for at in simd.steps(0..width) {
+                    (simd.load(field, at) + simd.load(value, at)).store(x, at);
+                }
+            }
+        });
+    }
+
+    pub fn unembed<S: Simd>(&self, simd: S, inputs: &[Option<TokenId>], d_x: &Matrix, d_ends: &mut Ends<Matrix>) {
+        let width = self.config.width;
+        vectorised!(simd, {
+            for (row, input) in inputs.iter().enumerate() {
+                if let Some(token) = *input {
+                    simd.add_scaled(d_ends.field_embedding.row_mut(token.field.into()), 1.0, d_x.row(row), width);
+                    simd.add_scaled(d_ends.value_embedding.row_mut(self.shape.class(token)), 1.0, d_x.row(row), width);
+                } else {
+                    simd.add_scaled(d_ends.start.row_mut(0), 1.0, d_x.row(row), width);
+                }
+            }
+        });
+    }
+
+    /// `x` is the backbone's output before each target.
+    pub fn predict<S: Simd>(&self, simd: S, x: &Matrix, targets: &[TokenId], logits: &mut Logits) {
+        let Self { ends, shape, config, .. } = self;
+        norm::forward(simd, x, &ends.norm, &mut logits.normed);
+        product::multiply(simd, &logits.normed, &ends.field_head, &mut logits.fields);
+        logits.values.resize(targets.len(), shape.widest());
+        logits.losses.resize(targets.len(), Loss::default());
+        vectorised!(simd, {
+            // All logits are written before any is read back as a vector, which would wait for the writes.
+            for (row, target) in targets.iter().enumerate() {
+                let (normed, fields) = (logits.normed.row(row), logits.fields.row_mut(row));
+                simd.add_scaled(fields, 1.0, ends.field_bias.row(0), shape.fields());
+                pad::<S>(fields, shape.fields());
+                let (classes, values) = (shape.span(target.field), logits.values.row_mut(row));
+                pad::<S>(values, classes.len());
+                for (logit, class) in values.iter_mut().zip(classes) {
+                    *logit = simd.dot(normed, ends.value_head.row(class), config.width) + ends.value_bias.row(0)[class];
+                }
+            }
+            for (row, target) in targets.iter().enumerate() {
+                let field = surprise(simd, logits.fields.row(row), shape.fields(), target.field);
+                let value = surprise(simd, logits.values.row(row), shape.span(target.field).len(), target.value);
+                logits.losses[row] = Loss { field, value };
+            }
+        });
+    }
+
+    /// For the target in `row`, which is number `token` of its batch.
+    pub fn expectation(&self, logits: &Logits, row: usize, target: TokenId, token: usize) -> Expectation {
+        let values = &logits.values.row(row)[..self.shape.span(target.field).len()];
+        Expectation::new(token, &logits.fields.row(row)[..self.shape.fields()], values)
+    }
+
+    /// Turns `logits` into their gradient for `scale` times the sum of the losses.
+    pub fn differentiate<S: Simd>(&self, simd: S, targets: &[TokenId], logits: &mut Logits, scale: f32) {
+        vectorised!(simd, {
+            for (row, target) in targets.iter().enumerate() {
+                let (loss, classes) = (logits.losses[row], self.shape.span(target.field).len());
+                unsurprise(simd, logits.fields.row_mut(row), self.shape.fields(), target.field, loss.field, scale);
+                unsurprise(simd, logits.values.row_mut(row), classes, target.value, loss.value, scale);
+            }
+        });
+    }
+
+    /// From differentiated logits to the gradient of the head's normalised input, `d_x`. `field_head` is transposed.
+    pub fn unpredict<S: Simd>(
+        &self,
+        simd: S,
+        field_head: &Matrix,
+        targets: &[TokenId],
+        d: &Logits,
+        d_x: &mut Matrix,
+        d_ends: &mut Ends<Matrix>,
+    ) {
+        let Self { ends, shape, config, .. } = self;
+        product::multiply_add_transposed(simd, &d.normed, &d.fields, &mut d_ends.field_head);
+        product::multiply(simd, &d.fields, field_head, d_x);
+        vectorised!(simd, {
+            for (row, target) in targets.iter().enumerate() {
+                simd.add_scaled(d_ends.field_bias.row_mut(0), 1.0, d.fields.row(row), shape.fields());
+                let (normed, d_x) = (d.normed.row(row), d_x.row_mut(row));
+                for (&d_logit, class) in d.values.row(row).iter().zip(shape.span(target.field)) {
+                    d_ends.value_bias.row_mut(0)[class] += d_logit;
+                    simd.add_scaled(d_ends.value_head.row_mut(class), d_logit, normed, config.width);
+                    simd.add_scaled(d_x, d_logit, ends.value_head.row(class), config.width);
+                }
+            }
+        });
+    }
+}
+
+/// Makes the rest of the last vector impossible.
+#[inline(always)]
+fn pad<S: Simd>(logits: &mut [f32], classes: usize) {
+    logits[classes..classes.next_multiple_of(S::F32_LANES)].fill(f32::NEG_INFINITY);
+}
+
+/// `-ln softmax(logits)[target]`
+#[inline(always)]
+fn surprise<S: Simd>(simd: S, logits: &[f32], classes: usize, target: u16) -> f32 {
+    let mut highest = simd.splat(f32::NEG_INFINITY);
+    for at in simd.steps(0..classes) {
+        highest = highest.max(simd.load(logits, at));
+    }
+    let (highest, mut sum) = (highest.highest(), simd.splat(0.0));
+    for at in simd.steps(0..classes) {
+        sum = sum + (simd.load(logits, at) - simd.splat(highest)).exp();
+    }
+    highest - logits[usize::from(target)] + sum.sum().ln()
+}
+
+/// Replaces logits with the gradient of `scale` times their `loss`.
+#[inline(always)]
+fn unsurprise<S: Simd>(simd: S, logits: &mut [f32], classes: usize, target: u16, loss: f32, scale: f32) {
+    let log_sum = simd.splat(loss + logits[usize::from(target)]);
+    for at in simd.steps(0..classes) {
+        ((simd.load(logits, at) - log_sum).exp() * simd.splat(scale)).store(logits, at);
+    }
+    logits[usize::from(target)] -= scale;
+}

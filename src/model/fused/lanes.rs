@@ -1,0 +1,173 @@
+//! A SIMD vector with arithmetic operators, and the elementary functions on it.
+
+use std::f32::consts::LOG2_E;
+use std::iter::StepBy;
+use std::ops::{Add, Div, Mul, Range, Sub};
+
+use pulp::Simd;
+
+/// Compiles a block for the instruction set of `simd`. All that it calls must be inlined, or be vectorised itself.
+macro_rules! vectorised {
+    ($simd:expr, $body:block) => {
+        $simd.run(
+            #[inline(always)]
+            move || $body,
+        )
+    };
+}
+pub(super) use vectorised;
+
+#[derive(Clone, Copy)]
+pub(super) struct Lanes<S: Simd>(S, S::f32s);
+
+pub(super) trait Vectors: Simd {
+    /// The bound makes the closure `FnOnce`. Any other is called through a shim, which is not always inlined.
+    #[inline(always)]
+    fn run(self, kernel: impl FnOnce()) {
+        self.vectorize(kernel);
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Lanes<Self> {
+        Lanes(self, self.splat_f32s(value))
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f32], at: usize) -> Lanes<Self> {
+        Lanes(self, Self::as_simd_f32s(&values[at..at + Self::F32_LANES]).0[0])
+    }
+
+    /// Where each vector of a range begins.
+    #[inline(always)]
+    fn steps(self, range: Range<usize>) -> StepBy<Range<usize>> {
+        range.step_by(Self::F32_LANES)
+    }
+
+    #[inline(always)]
+    fn dot(self, a: &[f32], b: &[f32], len: usize) -> f32 {
+        let mut sum = self.splat(0.0);
+        for at in self.steps(0..len) {
+            sum = self.load(a, at).mul_add(self.load(b, at), sum);
+        }
+        sum.sum()
+    }
+
+    /// `sum += scale * values`
+    #[inline(always)]
+    fn add_scaled(self, sum: &mut [f32], scale: f32, values: &[f32], len: usize) {
+        for at in self.steps(0..len) {
+            self.load(values, at).mul_add(self.splat(scale), self.load(sum, at)).store(sum, at);
+        }
+    }
+}
+
+impl<S: Simd> Vectors for S {}
+
+macro_rules! operator {
+    ($trait:ident, $method:ident, $instruction:ident) => {
+        impl<S: Simd> $trait for Lanes<S> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0, self.0.$instruction(self.1, other.1))
+            }
+        }
+    };
+}
+operator!(Add, add, add_f32s);
+operator!(Sub, sub, sub_f32s);
+operator!(Mul, mul, mul_f32s);
+operator!(Div, div, div_f32s);
+
+impl<S: Simd> Lanes<S> {
+    #[inline(always)]
+    pub fn store(self, values: &mut [f32], at: usize) {
+        S::as_mut_simd_f32s(&mut values[at..at + S::F32_LANES]).0[0] = self.1;
+    }
+
+    #[inline(always)]
+    pub fn add_to(self, values: &mut [f32], at: usize) {
+        (self + self.0.load(values, at)).store(values, at);
+    }
+
+    /// `self * factor + addend`
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, addend: Self) -> Self {
+        Self(self.0, self.0.mul_add_e_f32s(self.1, factor.1, addend.1))
+    }
+
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        Self(self.0, self.0.max_f32s(self.1, other.1))
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> f32 {
+        self.0.reduce_sum_f32s(self.1)
+    }
+
+    #[inline(always)]
+    pub fn highest(self) -> f32 {
+        self.0.reduce_max_f32s(self.1)
+    }
+
+    /// Coefficients from the highest power down.
+    #[inline(always)]
+    fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {
+        let mut sum = self.0.splat(coefficients[0]);
+        for &coefficient in &coefficients[1..] {
+            sum = sum.mul_add(self, self.0.splat(coefficient));
+        }
+        sum
+    }
+
+    /// Saturates at e^±50, far enough from the denormal numbers, which are slow.
+    #[inline(always)]
+    pub fn exp(self) -> Self {
+        // Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits.
+        const ROUNDER: f32 = 1.5 * (1 << 23) as f32 + 127.0;
+        // ln 2 in two parts, the first of which multiplies exactly.
+        const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+
+        let simd = self.0;
+        let x = Self(simd, simd.min_f32s(self.1, simd.splat_f32s(50.0))).max(simd.splat(-50.0));
+        let rounded = x.mul_add(simd.splat(LOG2_E), simd.splat(ROUNDER));
+        let whole = rounded - simd.splat(ROUNDER);
+        let rest = whole.mul_add(simd.splat(-LN_2[1]), whole.mul_add(simd.splat(-LN_2[0]), x));
+        let power = simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(rounded.1), simd.splat_u32s(23));
+        let taylor = rest.polynomial([1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0]);
+        taylor * Self(simd, simd.transmute_f32s_u32s(power))
+    }
+
+    #[inline(always)]
+    pub fn negated(self) -> Self {
+        Self(self.0, self.0.neg_f32s(self.1))
+    }
+
+    #[inline(always)]
+    pub fn sigmoid(self) -> Self {
+        self.0.splat(1.0) / (self.0.splat(1.0) + self.negated().exp())
+    }
+
+    #[inline(always)]
+    pub fn silu(self) -> Self {
+        self / (self.0.splat(1.0) + self.negated().exp())
+    }
+
+    /// SiLU and its derivative.
+    #[inline(always)]
+    pub fn silu_with_slope(self) -> (Self, Self) {
+        let sigmoid = self.sigmoid();
+        let silu = self * sigmoid;
+        (silu, silu.mul_add(self.0.splat(1.0) - sigmoid, sigmoid))
+    }
+
+    /// `max(x, 0) + ln(1 + e)` with `e = exp(-|x|)`, where the logarithm is `2 atanh(e / (2 + e))`.
+    #[inline(always)]
+    pub fn softplus(self) -> Self {
+        let e = self.max(self.negated()).negated().exp();
+        let s = e / (self.0.splat(2.0) + e);
+        let series = (s * s).polynomial([2.0 / 13.0, 2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0]);
+        s.mul_add(series, self.max(self.0.splat(0.0)))
+    }
+}

@@ -1,0 +1,139 @@
+//! Rows of numbers, each starting on a cache line.
+
+use std::ops::Range;
+
+use crate::model::Array;
+
+/// Numbers in a cache line, and in the widest vector.
+const LINE: usize = 16;
+
+pub(super) struct Matrix {
+    storage: Vec<f32>,
+    /// Where the first cache line of `storage` begins.
+    origin: usize,
+    rows: usize,
+    columns: usize,
+    stride: usize,
+}
+
+impl Matrix {
+    pub fn zeros(rows: usize, columns: usize) -> Self {
+        // With an odd number of lines a row, a column spreads over all sets of the cache.
+        let stride = (columns.div_ceil(LINE) | 1) * LINE;
+        let storage = vec![0.0; rows * stride + LINE];
+        let origin = storage.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE;
+        Self { storage, origin, rows, columns, stride }
+    }
+
+    /// A vector becomes one row.
+    pub fn shaped(dims: &[usize]) -> Self {
+        let (&columns, rest) = dims.split_last().expect("no parameter is a scalar");
+        Self::zeros(rest.iter().product(), columns)
+    }
+
+    pub fn from_array(array: &Array) -> Self {
+        let mut matrix = Self::shaped(&array.dims);
+        for (row, values) in array.values.chunks(matrix.columns).enumerate() {
+            matrix.row_mut(row)[..values.len()].copy_from_slice(values);
+        }
+        matrix
+    }
+
+    /// Adds this matrix to unpadded rows.
+    pub fn add_to(&self, values: &mut [f32]) {
+        for (row, values) in values.chunks_mut(self.columns).enumerate() {
+            values.iter_mut().zip(self.row(row)).for_each(|(sum, value)| *sum += value);
+        }
+    }
+
+    pub fn transposed(&self) -> Self {
+        let mut transposed = Self::zeros(self.columns, self.rows);
+        for column in 0..self.columns {
+            let values = self.values()[column..].iter().step_by(self.stride);
+            transposed.row_mut(column).iter_mut().zip(values).for_each(|(to, from)| *to = *from);
+        }
+        transposed
+    }
+
+    /// Sets the size of a buffer, whose content is then arbitrary. Its memory is reused where it suffices.
+    pub fn resize(&mut self, rows: usize, columns: usize) {
+        if columns != self.columns || self.origin + rows * self.stride > self.storage.len() {
+            *self = Self::zeros(rows, columns);
+        }
+        self.rows = rows;
+    }
+
+    pub fn resize_zeroed(&mut self, rows: usize, columns: usize) {
+        self.resize(rows, columns);
+        self.values_mut().fill(0.0);
+    }
+
+    pub fn copy_from(&mut self, other: &Self) {
+        self.resize(other.rows, other.columns);
+        self.values_mut().copy_from_slice(other.values());
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    #[inline(always)]
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
+    /// All rows, with their padding.
+    #[inline(always)]
+    pub fn values(&self) -> &[f32] {
+        &self.storage[self.origin..][..self.rows * self.stride]
+    }
+
+    #[inline(always)]
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        &mut self.storage[self.origin..][..self.rows * self.stride]
+    }
+
+    /// With padding to a whole number of vectors.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.storage[self.origin + row * self.stride..][..self.stride]
+    }
+
+    #[inline(always)]
+    pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        &mut self.storage[self.origin + row * self.stride..][..self.stride]
+    }
+
+    #[inline(always)]
+    pub fn band(&self, columns: Range<usize>) -> Band<'_> {
+        Band { values: &self.values()[columns.start..], stride: self.stride, width: columns.len() }
+    }
+}
+
+impl Default for Matrix {
+    fn default() -> Self {
+        Self::zeros(0, 0)
+    }
+}
+
+/// Adjacent columns of a matrix.
+#[derive(Clone, Copy)]
+pub(super) struct Band<'a> {
+    values: &'a [f32],
+    stride: usize,
+    pub width: usize,
+}
+
+impl<'a> Band<'a> {
+    /// `len` numbers of a row, from the band's column `start`.
+    #[inline(always)]
+    pub fn part(self, row: usize, start: usize, len: usize) -> &'a [f32] {
+        &self.values[row * self.stride + start..][..len]
+    }
+}
