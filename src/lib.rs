@@ -1,5 +1,9 @@
 //! airlint finds Wi-Fi faults in 802.11 captures. `docs/architecture.md` maps the modules.
+
+pub mod capture;
+pub mod cli;
 #[cfg(feature = "torch")]
 pub mod model;
 #[cfg(feature = "torch")]
 pub mod train;
+pub mod wire;

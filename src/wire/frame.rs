@@ -22,6 +22,8 @@ pub struct Framing {
     pub padded: bool,
     /// The end is missing, by the snapshot length or by our choice, so running out of bytes is no fault.
     pub cut: bool,
+    /// The first two bytes, the frame control field, are in the wrong order, as Cisco sends them in CAPWAP.
+    pub swapped: bool,
 }
 
 /// A frame without its FCS. Its header is known to be whole.
@@ -30,6 +32,7 @@ pub struct Frame<'a> {
     bytes: &'a [u8],
     framing: Framing,
     kind: Kind,
+    flags: u8,
     header_len: u8,
 }
 
@@ -45,13 +48,14 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn parse(bytes: &'a [u8], framing: Framing) -> Result<Frame<'a>, Fault> {
         let short = Fault { layer: Layer::Mac, offset: bytes.len(), problem: Problem::Short };
-        let &[control, flags] = bytes.first_chunk().ok_or(short)?;
+        let &[first, second] = bytes.first_chunk().ok_or(short)?;
+        let (control, flags) = if framing.swapped { (second, first) } else { (first, second) };
         if control & 0x03 != 0 {
             return Err(Fault { offset: 0, problem: Problem::Invalid, ..short });
         }
-        let kind = Kind::from_code((control & 0x0c) << 2 | control >> 4);
+        let kind = Kind::from_control(control);
         let header_len = header_len(kind, flags);
-        if bytes.len() < header_len.into() { Err(short) } else { Ok(Frame { bytes, framing, kind, header_len }) }
+        if bytes.len() < header_len.into() { Err(short) } else { Ok(Frame { bytes, framing, kind, flags, header_len }) }
     }
 
     pub fn bytes(&self) -> &'a [u8] {
@@ -183,7 +187,7 @@ impl<'a> Frame<'a> {
     }
 
     fn flag(&self, mask: u8) -> bool {
-        self.bytes[1] & mask != 0
+        self.flags & mask != 0
     }
 
     fn word(&self, at: usize) -> u16 {

@@ -63,6 +63,11 @@ kinds! {
 }
 
 impl Kind {
+    /// From the first byte of the frame control field.
+    pub(super) const fn from_control(control: u8) -> Kind {
+        Kind::from_code((control & 0x0c) << 2 | control >> 4)
+    }
+
     pub const fn is_management(self) -> bool {
         self.code() >> 4 == 0
     }
