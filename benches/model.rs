@@ -80,16 +80,19 @@ fn scoring(model: &Model, limit: f64) -> Result<()> {
 }
 
 fn training(model: &Model) -> Result<()> {
-    println!("\n tokens {:>20} {:>20} {:>20}", "training step", "fused gradient", "autograd");
+    println!("\n tokens {:>20} {:>20} {:>20} {:>20}", "training step", "on 2 threads", "fused gradient", "autograd");
     for episodes in [2, 4, 8, 16] {
         let tokens = tokens(model, episodes * EPISODE_TOKENS);
         let episodes: Vec<_> = tokens.chunks(EPISODE_TOKENS).collect();
-        let mut trainer = Trainer::new(network(model)?, Recipe::default())?;
-        let step = Rate::of(tokens.len(), || trainer.step(&episodes).map(drop))?;
+        let step = |threads| {
+            let mut trainer = Trainer::new(network(model)?, Recipe { threads, ..Recipe::default() })?;
+            Rate::of(tokens.len(), || trainer.step(&episodes).map(drop))
+        };
+        let (one, two, network) = (step(1)?, step(2)?, network(model)?);
         let mut gradient = FusedGradient::new(&model.architecture, &model.shape, 1);
         let fused = Rate::of(tokens.len(), || gradient.compute(&model.weights, &episodes).map(drop))?;
-        let autograd = Rate::of(tokens.len(), || trainer.network().gradient(&episodes).map(drop))?;
-        println!("{:>7} {step} {fused} {autograd}", tokens.len());
+        let autograd = Rate::of(tokens.len(), || network.gradient(&episodes).map(drop))?;
+        println!("{:>7} {one} {two} {fused} {autograd}", tokens.len());
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use super::ends::rms_norm;
 use super::weights::{Init, Parameter};
 
 const CHUNK: i64 = 32;
+pub(super) const MAX_TAPS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,7 +42,7 @@ impl Mamba2Config {
             ("expand", expand, 8),
             ("state", state, 256),
             ("head", head, 256),
-            ("conv", conv, 8),
+            ("conv", conv, MAX_TAPS),
         ] {
             ensure!((1..=limit).contains(&value), "`{name}` is {value}; it must be from 1 to {limit}");
         }

@@ -114,6 +114,26 @@ fn assert_close(actual: &[Loss], expected: &[Loss]) {
     }
 }
 
+fn assert_same_gradient(case: &Case, threads: usize) {
+    let episodes: Vec<_> = case.streams.iter().map(Vec::as_slice).chain([&[][..]]).collect();
+    let (expected_loss, expected) = case.network().gradient(&episodes).unwrap();
+    for set in case.instruction_sets() {
+        let mut fused = FusedGradient::new(&case.architecture, &case.shape, threads);
+        fused.instruction_set = set;
+        // Buffers that an earlier step has used.
+        fused.compute(&case.weights, &[&case.streams.concat()]).unwrap();
+        let (loss, gradient) = fused.compute(&case.weights, &episodes).unwrap();
+        assert!((loss - expected_loss).abs() < 1e-4);
+        for ((name, actual), expected) in gradient.iter().zip(&expected) {
+            let error = (actual.to_tensor(Device::Cpu) - expected).norm().double_value(&[]);
+            let size = expected.norm().double_value(&[]);
+            // The decay's gradient is a difference of long sums.
+            let tolerance = if name.ends_with("a_log") || name.ends_with("dt_bias") { 1e-2 } else { 1e-4 };
+            assert!(error <= tolerance * size + 1e-6, "{name} on {set:?}: off by {error} of {size}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 20, ..Default::default()
@@ -163,26 +183,19 @@ proptest! {
     }
 
     #[test]
-    fn the_fused_gradient_is_autograd_s(config in configs(), seed: u64, threads in 1..=5usize) {
-        let case = Case::new(config, seed);
-        let episodes: Vec<_> = case.streams.iter().map(Vec::as_slice).chain([&[][..]]).collect();
-        let (expected_loss, expected) = case.network().gradient(&episodes).unwrap();
-        for set in case.instruction_sets() {
-            let mut fused = FusedGradient::new(&case.architecture, &case.shape, threads);
-            fused.instruction_set = set;
-            // Buffers that an earlier step has used.
-            fused.compute(&case.weights, &[&case.streams.concat()]).unwrap();
-            let (loss, gradient) = fused.compute(&case.weights, &episodes).unwrap();
-            prop_assert!((loss - expected_loss).abs() < 1e-4);
-            for ((name, actual), expected) in gradient.iter().zip(&expected) {
-                let error = (actual.to_tensor(Device::Cpu) - expected).norm().double_value(&[]);
-                let size = expected.norm().double_value(&[]);
-                // The decay's gradient is a difference of long sums.
-                let tolerance = if name.ends_with("a_log") || name.ends_with("dt_bias") { 1e-2 } else { 1e-4 };
-                prop_assert!(error <= tolerance * size + 1e-6, "{name} on {set:?}: off by {error} of {size}");
-            }
-        }
+    fn the_fused_gradient_equals_autograd(config in configs(), seed: u64, threads in 1..=5usize) {
+        assert_same_gradient(&Case::new(config, seed), threads);
     }
+}
+
+#[test]
+fn rounding_does_not_build_up_over_a_long_episode() {
+    let mut case = Case::new(Mamba2Config::default(), 3);
+    case.streams = vec![case.streams.concat().into_iter().cycle().take(1500).collect()];
+    let losses: Vec<_> =
+        case.scorers().iter_mut().map(|scorer| case.whole(&mut **scorer, f32::INFINITY).losses).collect();
+    losses[1..].iter().for_each(|fused| assert_close(fused, &losses[0]));
+    assert_same_gradient(&case, 1);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::matrix::Matrix;
 use super::scan::Scan;
 use super::{norm, product};
 use crate::model::Mamba2Config;
-use crate::model::mamba2::Block;
+use crate::model::mamba2::{Block, MAX_TAPS};
 
 /// Consecutive rows that belong to one stream.
 pub(super) struct Segment {
@@ -114,22 +114,24 @@ impl<S: Simd> Layer<'_, S> {
         let inputs = kept.projected.band(config.inner()..config.inner() + channels);
         let (convolved, xbc) = (&mut kept.convolved, &mut kept.xbc);
         vectorised!(simd, {
+            let bias = &block.conv_bias.row(0)[..channels];
             for (step, row) in rows.clone().enumerate() {
-                let sum = &mut convolved.row_mut(row)[..channels];
-                sum.copy_from_slice(&block.conv_bias.row(0)[..channels]);
-                for tap in 0..=earlier {
-                    let input = match step + tap < earlier {
-                        true => &history[(step + tap) * channels..][..channels],
+                let mut taps = [(bias, bias); MAX_TAPS];
+                for (tap, (input, weight)) in taps[..=earlier].iter_mut().enumerate() {
+                    *weight = block.conv.row(tap);
+                    *input = match step + tap < earlier {
+                        true => &history[(step + tap) * channels..],
                         false => inputs.part(row + tap - earlier, 0, channels),
                     };
-                    let weight = &block.conv.row(tap)[..channels];
-                    for at in simd.steps(0..channels) {
-                        simd.load(input, at).mul_add(simd.load(weight, at), simd.load(sum, at)).store(sum, at);
-                    }
                 }
-                let xbc = xbc.row_mut(row);
+                let (convolved, xbc) = (convolved.row_mut(row), xbc.row_mut(row));
                 for at in simd.steps(0..channels) {
-                    simd.load(sum, at).silu().store(xbc, at);
+                    let mut sum = simd.load(bias, at);
+                    for (input, weight) in &taps[..=earlier] {
+                        sum = simd.load(input, at).mul_add(simd.load(weight, at), sum);
+                    }
+                    sum.store(convolved, at);
+                    sum.silu().store(xbc, at);
                 }
             }
             let new = rows.len().min(earlier);

@@ -17,7 +17,7 @@ pub(super) struct Scan<'a, Steps> {
 }
 
 impl<Steps: Iterator<Item = (usize, f32)> + Clone> Scan<'_, Steps> {
-    /// Advances `state`, `[key, value]`, and adds the results to `out` from `column` on.
+    /// Advances `state`, `[vector of values, key, lane]`, and adds the results to `out` from `column` on.
     pub fn run<S: Simd>(self, simd: S, state: &mut [f32], out: &mut Matrix, column: usize) {
         vectorised!(simd, {
             for at in simd.steps(0..self.value.width) {
@@ -46,9 +46,10 @@ impl<Steps: Iterator<Item = (usize, f32)> + Clone> Scan<'_, Steps> {
     ) -> usize {
         let (keys, queries, values) = (self.key, self.query, self.value);
         let (stride, out) = (out.stride(), &mut out.values_mut()[column + at..]);
+        let state = &mut state[at * keys.width + first_key * S::F32_LANES..][..KEYS * S::F32_LANES];
         let mut held = [simd.splat(0.0); KEYS];
         for (key, held) in held.iter_mut().enumerate() {
-            *held = simd.load(state, (first_key + key) * values.width + at);
+            *held = simd.load(state, key * S::F32_LANES);
         }
         for (row, decay) in self.steps.clone() {
             let (key, query) = (keys.part(row, first_key, KEYS), queries.part(row, first_key, KEYS));
@@ -62,7 +63,7 @@ impl<Steps: Iterator<Item = (usize, f32)> + Clone> Scan<'_, Steps> {
             ((sums[0] + sums[1]) + (sums[2] + sums[3])).add_to(out, row * stride);
         }
         for (key, held) in held.iter().enumerate() {
-            held.store(state, (first_key + key) * values.width + at);
+            held.store(state, key * S::F32_LANES);
         }
         KEYS
     }
