@@ -1,0 +1,1 @@
+"""Real Wi-Fi stacks on simulated radios: see docs/lab.md."""
