@@ -7,6 +7,7 @@ use super::cursor::{Cursor, Step};
 pub(super) const COOKIE: [u8; 4] = [0x63, 0x82, 0x53, 0x63];
 pub(super) const MESSAGE_TYPE: u8 = 53;
 pub(super) const END: u8 = 255;
+const CLIENT_ID: u8 = 61;
 const PAD: u8 = 0;
 
 pub(super) fn dissect(c: &mut Cursor) -> Step {
@@ -30,7 +31,12 @@ pub(super) fn dissect(c: &mut Cursor) -> Step {
             [END] => break,
             [option] => {
                 let len = c.read_be(1)? as usize;
-                c.within(len, |c| if option == MESSAGE_TYPE { c.each(&[(DhcpMessageType, 1)]) } else { c.hide(len) });
+                c.within(len, |c| match (option, c.peek()) {
+                    (MESSAGE_TYPE, _) => c.each(&[(DhcpMessageType, 1)]),
+                    (CLIENT_ID, [1, _, _, _, _, _, _]) => c.skip(1).and_then(|()| c.mac(DhcpClientMac)),
+                    (CLIENT_ID, [_, ..]) => c.skip(1).and_then(|()| c.hide(len - 1)),
+                    _ => c.hide(len),
+                });
             }
         }
     }

@@ -2,8 +2,7 @@
 
 use super::Field::*;
 use super::cursor::{Cursor, Step};
-use super::element::{self, VENDOR};
-use super::{Layer, eap};
+use super::{Layer, eap, element};
 
 const EAP_PACKET: u8 = 0;
 const KEY: u8 = 3;
@@ -73,8 +72,10 @@ fn key(c: &mut Cursor) -> Step {
 /// that puts a key data length where it accounts for the rest of the packet.
 fn mic_len(info: u64, c: &Cursor) -> usize {
     let fits = |mic: &usize| {
-        let data_len = c.peek().get(MIC_START + mic..).and_then(<[u8]>::first_chunk);
-        data_len.is_some_and(|&len| MIC_START + mic + 2 + usize::from(u16::from_be_bytes(len)) == c.left())
+        let Some(data_len) = c.left().checked_sub(MIC_START + mic + 2) else { return false };
+        // Where a cut hides the answer, stopping here keeps the rest of a longer MIC from being read as a length.
+        let stated = c.peek().get(MIC_START + mic..).and_then(<[u8]>::first_chunk);
+        stated.is_none_or(|&stated| usize::from(u16::from_be_bytes(stated)) == data_len)
     };
     let lengths: &[usize] = match (info & VERSION, info & MIC) {
         (0, 0) => &[0, 16, 24, 32],
@@ -102,9 +103,5 @@ fn message_number(info: u64, rest: &[u8], has_data: bool) -> Option<u64> {
 fn key_data(c: &mut Cursor) -> Step {
     c.layer(Layer::KeyData);
     c.container(KeyData);
-    let is_padding = |rest: &[u8]| matches!(rest, [VENDOR | 0, zeros @ ..] if zeros.iter().all(|&byte| byte == 0));
-    while c.more() && !is_padding(c.peek()) {
-        element::element(c)?;
-    }
-    Ok(())
+    element::list(c)
 }

@@ -1,6 +1,6 @@
 //! Lists of information elements, and the elements too small for a file of their own.
 
-use std::iter;
+use std::{iter, mem};
 
 use super::Field::*;
 use super::cursor::{Cursor, Step};
@@ -8,6 +8,7 @@ use super::{Field, Problem, ft, phy, rsn};
 
 pub(super) const VENDOR: u8 = 221;
 pub(super) const EXTENSION: u8 = 255;
+const SSID: u8 = 0;
 const FILS_SESSION: u8 = 4;
 
 /// The whole elements at the start of `bytes`: id, extension id and body.
@@ -30,39 +31,64 @@ pub(super) fn fills(bytes: &[u8]) -> bool {
 }
 
 pub(super) fn list(c: &mut Cursor) -> Step {
-    while c.more() {
-        element(c)?;
-    }
-    Ok(())
+    list_until(c, |_| false)
 }
 
 /// In an association request or response, FILS encrypts all that follows its session element.
 pub(super) fn association_list(c: &mut Cursor) -> Step {
-    while c.more() {
-        let is_last = matches!(c.peek(), [EXTENSION, _, FILS_SESSION, ..]);
-        element(c)?;
-        if is_last && c.more() {
-            c.rest(FilsEncrypted)?;
-        }
+    list_until(c, |next| matches!(next, [EXTENSION, _, FILS_SESSION, ..]))?;
+    if c.more() {
+        element(c, &mut false)?;
+    }
+    if c.more() { c.rest(FilsEncrypted) } else { Ok(()) }
+}
+
+fn list_until(c: &mut Cursor, stop: impl Fn(&[u8]) -> bool) -> Step {
+    let mut has_ssid = false;
+    while c.more() && !stop(c.peek()) {
+        element(c, &mut has_ssid)?;
     }
     Ok(())
 }
 
-pub(super) fn element(c: &mut Cursor) -> Step {
+fn element(c: &mut Cursor, has_ssid: &mut bool) -> Step {
     let id = c.byte(TagNumber)?;
     let len = c.read_le(1)?;
     match (id, len) {
         (EXTENSION, 1..) => c.number(ExtTagLength, len - 1),
         _ => c.number(TagLength, len),
     };
-    c.within(len as usize, |c| body(c, id));
+    // Zeros that pad a frame read as more SSIDs.
+    let is_padding = id == SSID && mem::replace(has_ssid, true);
+    c.within(len as usize, |c| match id {
+        _ if is_padding => Ok(()),
+        _ if !is_allowed(id, len) => Err(Problem::Invalid),
+        _ => body(c, id),
+    });
     Ok(())
+}
+
+/// The lengths that the standard allows. Most elements may grow, and so have only a least length.
+fn is_allowed(id: u8, len: u64) -> bool {
+    match id {
+        SSID => len <= 32,
+        3 => len == 1,
+        37 | 54 | 90 => len >= 3,
+        5 | 11 | 60 => len >= 4,
+        56 | 192 => len >= 5,
+        191 => len >= 12,
+        52 => len >= 13,
+        76 => len >= 16,
+        61 => len >= 22,
+        45 => len >= 26,
+        55 => len >= 82,
+        _ => true,
+    }
 }
 
 fn body(c: &mut Cursor, id: u8) -> Step {
     match id {
-        0 if c.left() > 32 => Err(Problem::Invalid),
-        0 => c.rest(Ssid),
+        SSID => c.rest(Ssid),
         1 => repeat(c, SupportedRate, 1),
         3 => c.each(&[(DsChannel, 1)]),
         5 => c.each(&[(DtimCount, 1), (DtimPeriod, 1), (TimBitmapControl, 1)]),
@@ -87,7 +113,8 @@ fn body(c: &mut Cursor, id: u8) -> Step {
         140 | 242 => c.hide(c.left()),
         191 => phy::vht_capabilities(c),
         192 => c.each(&[(VhtChannelWidth, 1), (VhtCenter0, 1), (VhtCenter1, 1)]),
-        VENDOR => vendor(c),
+        // Cisco uses 150 as a second vendor element.
+        150 | VENDOR => vendor(c),
         244 => rsn::extension(c),
         EXTENSION => extension(c),
         _ => Ok(()),
@@ -133,10 +160,10 @@ fn management_mic(c: &mut Cursor) -> Step {
     c.rest(MmieMic)
 }
 
-/// Each byte is a value of its own, as in Wireshark, which joins the eighth and the ninth.
+/// Each byte is a value of its own, as in Wireshark, which joins the eighth and the ninth and stops after the 13th.
 fn extended_capabilities(c: &mut Cursor) -> Step {
     let mut index = 0;
-    while c.more() {
+    while c.more() && index < 13 {
         let len = if index == 7 && c.left() > 1 { 2 } else { 1 };
         let word = c.le(ExtendedCapabilities, len)?;
         if index == 2 {

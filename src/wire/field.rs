@@ -298,7 +298,7 @@ fields! {
     FilsNonce "wlan.ext_tag.fils.nonce" secret;
     FilsSession "wlan.ext_tag.fils.session" secret;
     FilsEncrypted "wlan.ext_tag.fils.encrypted_data" secret;
-    WrappedData "wlan.ext_tag.data" secret;
+    WrappedData "wlan.ext_tag.fils.wrapped_data" secret;
     SaePasswordId "wlan.ext_tag.sae.password_identifier" secret;
     SaeTokenContainer "wlan.ext_tag.sae.anti_clogging_token" secret;
     SaeRejectedGroup "wlan.ext_tag.rejected_groups.group";

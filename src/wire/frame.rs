@@ -94,9 +94,10 @@ impl<'a> Frame<'a> {
         self.address(ADDRESS[0])
     }
 
-    /// `None` for the frames that name only their receiver, such as ACK and CTS.
+    /// `None` for the frames that name only their receiver, such as ACK and CTS, or a BSSID in its place.
     pub fn transmitter(&self) -> Option<Mac> {
-        (self.header_len >= 16 && self.kind != Kind::ControlWrapper).then(|| self.address(ADDRESS[1]))
+        (self.header_len >= 16 && !matches!(self.kind, Kind::ControlWrapper | Kind::CfEnd))
+            .then(|| self.address(ADDRESS[1]))
     }
 
     pub fn bssid(&self) -> Option<Mac> {
@@ -164,19 +165,26 @@ impl<'a> Frame<'a> {
     }
 
     pub(super) fn qos(&self) -> Option<u16> {
-        self.kind.is_qos().then(|| self.word(if self.to_ds() && self.from_ds() { 30 } else { 24 }))
+        self.kind.is_qos().then(|| self.word(self.qos_offset()))
+    }
+
+    pub(super) fn qos_offset(&self) -> usize {
+        addresses_end(self.flags).into()
     }
 
     pub(super) fn roles(&self) -> Roles {
         let [first, second, third, fourth] = ADDRESS.map(Some);
+        // In an aggregate, the third and fourth addresses repeat the BSSID, and each subframe names its own ends.
+        let end = |address| if self.is_aggregate() { None } else { address };
         let (destination, source, bssid) = match (self.kind, self.to_ds(), self.from_ds()) {
             (Kind::PsPoll, ..) => (None, None, first),
-            (Kind::CfEnd | Kind::CfEndAck, ..) => (None, None, second),
+            (Kind::CfEnd, ..) => (None, None, second),
             (kind, ..) if kind.is_management() => (first, second, third),
             (kind, ..) if !kind.is_data() => return Roles::default(),
             (_, false, false) => (first, second, third),
-            (_, true, false) => (third, second, first),
-            (_, false, true) => (first, third, second),
+            (_, true, false) => (end(third), second, first),
+            (_, false, true) => (first, end(third), second),
+            (_, true, true) if self.is_aggregate() => (None, None, third),
             (_, true, true) => (third, fourth, None),
         };
         Roles { destination, source, bssid }
@@ -201,13 +209,16 @@ impl<'a> Frame<'a> {
     }
 }
 
+fn addresses_end(flags: u8) -> u8 {
+    if flags & TO_DS != 0 && flags & FROM_DS != 0 { 30 } else { 24 }
+}
+
 fn header_len(kind: Kind, flags: u8) -> u8 {
     let ht_control = if flags & ORDER != 0 { 4 } else { 0 };
-    let addresses = if flags & TO_DS != 0 && flags & FROM_DS != 0 { 30 } else { 24 };
     match kind {
         _ if kind.is_management() => 24 + ht_control,
-        _ if kind.is_qos() => addresses + 2 + ht_control,
-        _ if kind.is_data() => addresses,
+        _ if kind.is_qos() => addresses_end(flags) + 2 + ht_control,
+        _ if kind.is_data() => addresses_end(flags),
         Kind::Ack | Kind::Cts | Kind::Other(_) => 10,
         _ => 16,
     }

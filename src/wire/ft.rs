@@ -2,7 +2,7 @@
 
 use super::Field::*;
 use super::cursor::{Cursor, Step};
-use super::element;
+use super::{Problem, element};
 
 const NONCE: usize = 32;
 
@@ -13,6 +13,8 @@ const IGTK: u8 = 4;
 
 pub(super) fn dissect(c: &mut Cursor) -> Step {
     let control = c.le(FtMicControl, 2)?;
+    // Without the end of the element, nothing tells where its secrets stop.
+    c.peek().get(..c.left()).ok_or(Problem::Short)?;
     c.bytes(FtMic, mic_len(control, c.peek()))?;
     c.bytes(FtAnonce, NONCE)?;
     c.bytes(FtSnonce, NONCE)?;

@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Step};
 use super::frame::{ADDRESS, ORDER, SEQUENCE_CONTROL};
-use super::{Field, Frame, Kind, Layer, Sink, llc, management};
+use super::{Field, Frame, Kind, Layer, Problem, Sink, llc, management};
 
 /// Reports every layer, field and fault of `frame` to `sink`.
 pub fn dissect<'a>(frame: &Frame<'a>, sink: &mut impl Sink<'a>) {
@@ -24,7 +24,7 @@ fn header(c: &mut Cursor, frame: &Frame) -> Step {
     let flags = c.number(Field::Flags, control >> 8) as u8;
     let duration = c.read_le(2)?;
     match kind {
-        Kind::PsPoll => c.masked(Field::PollAid, duration, 0x3fff),
+        Kind::PsPoll if duration >> 14 == 3 => c.masked(Field::PollAid, duration, 0x3fff),
         _ => c.masked(Field::Duration, duration, 0x7fff),
     }
     addresses(c, frame)?;
@@ -32,6 +32,7 @@ fn header(c: &mut Cursor, frame: &Frame) -> Step {
         return Ok(());
     }
     if kind.is_qos() {
+        c.seek(frame.qos_offset());
         let qos = c.le(Field::Qos, 2)?;
         c.masked(if frame.from_ds() { Field::QosEosp } else { Field::QosBit4 }, qos, 0x0010);
         if kind.has_payload() {
@@ -89,9 +90,10 @@ fn body(c: &mut Cursor, frame: &Frame) -> Step {
 
 fn security_header(c: &mut Cursor) -> Step {
     const EXTENDED_IV: u8 = 0x20;
-    match c.peek().get(3) {
-        Some(key) if key & EXTENDED_IV == 0 => drop(c.be(Field::WepIv, 3)?),
-        _ => c.skip(3)?,
+    if c.peek().get(3).ok_or(Problem::Short)? & EXTENDED_IV == 0 {
+        c.be(Field::WepIv, 3)?;
+    } else {
+        c.skip(3)?;
     }
     let key = c.read_le(1)?;
     c.masked(Field::WepKeyIndex, key, 0xc0);

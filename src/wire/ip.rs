@@ -1,6 +1,6 @@
 //! ARP, IP and the transports. `etherparse` checks the headers and finds where each payload starts.
 
-use etherparse::err::{Layer as Stop, packet::SliceError};
+use etherparse::err::{Layer as Stop, ip::LaxHeaderSliceError, packet::SliceError};
 use etherparse::{ArpHardwareId, ArpPacketSlice, IpNumber, LaxSlicedPacket, TransportSlice};
 
 use super::Field::*;
@@ -9,7 +9,7 @@ use super::{Layer, Problem, dhcp, dns, llc};
 
 pub(super) fn arp(c: &mut Cursor) -> Step {
     c.layer(Layer::Arp);
-    let arp = ArpPacketSlice::from_slice(c.peek()).map_err(|_| Problem::Short)?;
+    let arp = ArpPacketSlice::from_slice(c.peek()).map_err(|_| short(c))?;
     c.skip(6)?;
     c.be(ArpOpcode, 2)?;
     let is_ethernet = matches!(arp.hw_addr_type(), ArpHardwareId::ETHERNET | ArpHardwareId::IEEE802);
@@ -46,14 +46,20 @@ pub(super) fn v6(c: &mut Cursor) -> Step {
     payload(c, c.offset() + len, &packet)
 }
 
-fn slice<'a>(c: &Cursor<'a, '_>, version: u8) -> Step<LaxSlicedPacket<'a>> {
+fn slice<'a>(c: &mut Cursor<'a, '_>, version: u8) -> Step<LaxSlicedPacket<'a>> {
     match c.peek().first() {
         Some(first) if first >> 4 != version => Err(Problem::Invalid),
         _ => LaxSlicedPacket::from_ip(c.peek()).map_err(|error| match error {
-            etherparse::err::ip::LaxHeaderSliceError::Len(_) => Problem::Short,
-            etherparse::err::ip::LaxHeaderSliceError::Content(_) => Problem::Invalid,
+            LaxHeaderSliceError::Len(_) => short(c),
+            LaxHeaderSliceError::Content(_) => Problem::Invalid,
         }),
     }
+}
+
+/// Part of a header is not private, and would read as an invalid one if it were zeroed as opaque.
+fn short(c: &mut Cursor) -> Problem {
+    c.seek(usize::MAX);
+    Problem::Short
 }
 
 /// Reads from the end of the fixed IP header to `end`, where that header says the packet ends.

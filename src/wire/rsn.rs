@@ -1,6 +1,7 @@
 //! The RSN, RSNX and WPA elements, and key data encapsulations.
 
 use super::Field::{self, *};
+use super::Problem;
 use super::cursor::{Cursor, Step};
 
 /// The fields of the part that RSN and WPA have in common. A suite is an OUI and a type.
@@ -60,6 +61,7 @@ fn suites(c: &mut Cursor, names: &Suites) -> Step {
 }
 
 fn suite(c: &mut Cursor, [oui, kind]: [Field; 2]) -> Step {
+    c.peek().get(..4).ok_or(Problem::Short)?;
     c.be(oui, 3)?;
     c.byte(kind).map(drop)
 }

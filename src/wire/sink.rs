@@ -16,7 +16,7 @@ pub trait Sink<'a> {
     fn fault(&mut self, _fault: Fault) {}
 
     /// Bytes that are not dissected and may be private: payloads, ciphertext, the data of an EAP method, and whatever
-    /// is left after a fault or a cut. Zeroing them changes no field.
+    /// is left after a fault or a cut. Zeroing them takes no field away and changes none.
     fn opaque(&mut self, _at: Range<usize>) {}
 
     /// A field whose contents are reported next as fields of their own, which is cleartext key data. It does not go to

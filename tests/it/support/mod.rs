@@ -1,0 +1,46 @@
+//! What several topics share.
+
+pub mod tap;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use airlint::capture::{self, Record, Timestamp};
+
+pub fn airlint() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_airlint"))
+}
+
+/// The folder of public captures, which is not part of the project.
+pub fn shared_captures() -> Option<PathBuf> {
+    let folder = std::env::var_os("AIRLINT_CAPTURES").map(PathBuf::from);
+    if folder.is_none() {
+        eprintln!("skipped: AIRLINT_CAPTURES is not set");
+    }
+    folder
+}
+
+/// Whether a program of Wireshark is installed.
+pub fn has_tool(name: &str) -> bool {
+    let found = Command::new(name).arg("--version").output().is_ok();
+    if !found {
+        eprintln!("skipped: {name} is not installed");
+    }
+    found
+}
+
+/// Runs a command that must succeed, and gives its standard output.
+pub fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{:?}: {}", command.get_program(), String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// A pcapng file with a packet every millisecond.
+pub fn pcapng(link_type: u32, packets: &[Vec<u8>]) -> Vec<u8> {
+    let time = |index: i64| Timestamp(1_800_000_000_000_000_000 + index * 1_000_000);
+    let mut file = Vec::new();
+    let records = packets.iter().zip(0..).map(|(data, index)| Record::new(time(index), data));
+    capture::write_pcapng(&mut file, link_type, records).unwrap();
+    file
+}
