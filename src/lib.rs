@@ -3,7 +3,14 @@
 pub mod capture;
 pub mod cli;
 #[cfg(feature = "torch")]
+pub mod detect;
+#[cfg(feature = "torch")]
 pub mod model;
 #[cfg(feature = "torch")]
+pub mod report;
+pub mod stream;
+pub mod token;
+#[cfg(feature = "torch")]
 pub mod train;
+pub mod triage;
 pub mod wire;

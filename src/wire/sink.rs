@@ -26,7 +26,7 @@ pub trait Sink<'a> {
 
 macro_rules! layers {
     ($($layer:ident $name:literal,)+) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         pub enum Layer {
             $($layer,)+
         }

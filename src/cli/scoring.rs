@@ -1,0 +1,58 @@
+//! The options of every command that scores captures.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::detect::{self, Detector, Engine, Model, ScoreBy};
+use crate::model::DeviceChoice;
+use crate::triage;
+use crate::wire::Mac;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Scoring")]
+pub struct Scoring {
+    /// A checkpoint made by `airlint train` [default: the built-in model]
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// Where the model runs
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    device: DeviceChoice,
+    /// The share of healthy links on which the model may raise an alert [default: 0.001]
+    #[arg(long, value_name = "SHARE")]
+    false_alarm_rate: Option<f32>,
+    /// What decides a frame's score [default: worst-field]
+    #[arg(long, value_enum, ignore_case = true)]
+    score: Option<ScoreBy>,
+    /// Alert only for this network (repeatable)
+    #[arg(long)]
+    ssid: Vec<String>,
+    /// Alert only for this BSS (repeatable)
+    #[arg(long, value_name = "MAC")]
+    bssid: Vec<Mac>,
+    /// Never alert for this station (repeatable)
+    #[arg(long, value_name = "MAC")]
+    mute_station: Vec<Mac>,
+    /// Let this field's surprise count for nothing (repeatable)
+    #[arg(long, value_name = "NAME")]
+    mute_field: Vec<String>,
+    /// Score every frame, not only those that carry news
+    #[arg(long)]
+    all_frames: bool,
+}
+
+impl Scoring {
+    pub fn detector(self) -> Result<(Detector, triage::Settings)> {
+        let mut settings = detect::Settings::default();
+        settings.false_alarm_rate = self.false_alarm_rate.unwrap_or(settings.false_alarm_rate);
+        settings.score = self.score.unwrap_or(settings.score);
+        settings.ssids.extend(self.ssid);
+        settings.bssids.extend(self.bssid);
+        settings.mute_stations.extend(self.mute_station);
+        settings.mute_fields.extend(self.mute_field);
+        settings.validate()?;
+        let engine = Engine::new(Arc::new(Model::named(self.model.as_deref())?), self.device)?;
+        Ok((Detector::new(engine, settings), triage::Settings { all_frames: self.all_frames }))
+    }
+}

@@ -1,0 +1,66 @@
+//! What the operator wants to hear about.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Alert;
+use crate::token::Name;
+use crate::wire::{Mac, Value};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The share of healthy links on which the model may raise an alert. Failures that the protocol shows always do.
+    pub false_alarm_rate: f32,
+    pub score: ScoreBy,
+    /// With either list filled, only these networks raise alerts.
+    pub ssids: Vec<String>,
+    pub bssids: Vec<Mac>,
+    pub mute_stations: Vec<Mac>,
+    /// Fields whose surprise counts for nothing.
+    pub mute_fields: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum ScoreBy {
+    /// The field that passes its calibrated loss by most.
+    #[default]
+    WorstField,
+    /// The mean loss of a frame's fields.
+    FrameMean,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (ssids, bssids, mute_stations, mute_fields) = Default::default();
+        Self { false_alarm_rate: 0.001, score: ScoreBy::default(), ssids, bssids, mute_stations, mute_fields }
+    }
+}
+
+impl Settings {
+    pub fn validate(&self) -> Result<()> {
+        let rate = self.false_alarm_rate;
+        ensure!(rate > 0.0 && rate <= 0.05, "the false-alarm rate is {rate}; give a share above 0 and up to 0.05");
+        for field in &self.mute_fields {
+            ensure!(parse(field).is_some(), "cannot mute {field:?}: no field has that name; copy it from an alert");
+        }
+        Ok(())
+    }
+
+    pub(super) fn muted_fields(&self) -> Vec<Name> {
+        self.mute_fields.iter().filter_map(|field| parse(field)).collect()
+    }
+
+    /// An alert for a whole channel concerns every network on it.
+    pub(super) fn wants(&self, alert: &Alert) -> bool {
+        let is_named = |ssid: &String| alert.ssid == Some(Value::Text(ssid.as_bytes()).to_string());
+        let unlimited = self.ssids.is_empty() && self.bssids.is_empty();
+        let ours = alert.bssid.is_none_or(|bssid| self.bssids.contains(&bssid)) || self.ssids.iter().any(is_named);
+        (unlimited || ours) && alert.station.is_none_or(|station| !self.mute_stations.contains(&station))
+    }
+}
+
+fn parse(field: &str) -> Option<Name> {
+    Name::parse(&field.trim().to_ascii_lowercase())
+}

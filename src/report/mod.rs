@@ -1,0 +1,5 @@
+//! Alerts and scores, for people and for programs.
+
+pub mod explanation;
+pub mod findings;
+pub mod text;

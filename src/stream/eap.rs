@@ -1,0 +1,110 @@
+//! An EAP conversation, as far as it is in the clear.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::failure::Ending;
+use super::{Digest, Failure, Stage, Symptom};
+use crate::triage::{Clock, FrameEvent, Side};
+use crate::wire::Field;
+
+const FAILURE: u64 = 4;
+const IDENTITY: u8 = 1;
+const NAK: u8 = 3;
+const TLS: u8 = 13;
+/// WPS runs under this type, and ends every successful registration with EAP-Failure.
+const EXPANDED: u8 = 254;
+const ALERT: u64 = 21;
+const APPLICATION_DATA: u64 = 23;
+const CLOSE_NOTIFY: u8 = 0;
+/// An EAPOL-Start makes the AP ask again at once. Only a request after this long is a retry.
+const RETRY_GAP: Duration = Duration::from_millis(800);
+
+#[derive(Default)]
+pub(super) struct Eap {
+    /// Id, type and time of the open request.
+    request: Option<(Option<u64>, u8, Clock)>,
+    /// How often it was sent, and how often answered.
+    tries: u8,
+    answers: u8,
+    repeat: Option<Arc<FrameEvent>>,
+    last: Option<(Side, Arc<FrameEvent>)>,
+    method: Option<u8>,
+    declined: bool,
+    tunnelled: bool,
+    pub is_over: bool,
+}
+
+impl Eap {
+    /// A request or a response.
+    pub fn hear(&mut self, from: Side, digest: &Digest, frame: &Arc<FrameEvent>, now: Clock) -> Option<Failure> {
+        let (id, kind) = (digest.uint(Field::EapId), digest.uint(Field::EapType)? as u8);
+        match (from, self.request) {
+            (Side::Ap, Some((open, open_kind, at))) if kind == open_kind && (id == open || kind == IDENTITY) => {
+                if now.since(at) >= RETRY_GAP {
+                    self.tries = self.tries.saturating_add(1);
+                    self.repeat.get_or_insert_with(|| frame.clone());
+                    self.request = Some((id, kind, now));
+                }
+            }
+            (Side::Ap, _) => {
+                (self.request, self.tries, self.answers, self.repeat) = (Some((id, kind, now)), 1, 0, None)
+            }
+            (Side::Station, _) => self.answers = (self.answers + 1).min(self.tries),
+        }
+        self.last = Some((from, frame.clone()));
+        self.declined = kind == NAK;
+        self.method = Some(kind).filter(|&kind| kind > NAK).or(self.method);
+
+        let record = digest.uint(Field::TlsContentType);
+        self.tunnelled |= record == Some(APPLICATION_DATA);
+        let alert = digest.uint(Field::TlsAlertDescription).map(|alert| alert as u8);
+        (record == Some(ALERT) && !self.tunnelled && alert != Some(CLOSE_NOTIFY)).then(|| {
+            let field = if alert.is_some() { Field::TlsAlertDescription } else { Field::TlsContentType };
+            Symptom::TlsAborted { by_station: from == Side::Station, alert }.at(Stage::Eap, frame, Some(field))
+        })
+    }
+
+    /// EAP-Success or EAP-Failure.
+    pub fn conclude(&mut self, digest: &Digest, frame: &Arc<FrameEvent>, waited: Duration) -> Option<Failure> {
+        self.is_over = true;
+        if digest.uint(Field::EapCode) != Some(FAILURE) || self.method == Some(EXPANDED) {
+            return None;
+        }
+        // Many APs report a server that never answered as a failure.
+        let timed_out = Ending::Disconnected { by_ap: true, reason: None, after: waited };
+        let symptom = match self.method {
+            _ if self.declined => Symptom::NoCommonMethod,
+            _ if self.answers > 0 && (self.tries > 1 || timed_out.is_timeout()) => Symptom::ServerSilent,
+            _ if self.answers == 0 && self.tries > 1 => Symptom::Unanswered { message: "EAP", tries: self.tries },
+            Some(TLS) => Symptom::TlsAborted { by_station: false, alert: None },
+            method => Symptom::EapRejected { method },
+        };
+        Some(symptom.at(Stage::Eap, frame, Some(Field::EapCode)))
+    }
+
+    pub fn tries(&self) -> u8 {
+        self.tries.max(1)
+    }
+
+    pub fn awaited(&self) -> (&'static str, u8) {
+        (if matches!(self.last, Some((Side::Ap, _))) { "eap_response" } else { "eap_request" }, self.tries())
+    }
+
+    /// `hears_both` is whether an answer from either side would have been captured.
+    pub fn judge(&self, ending: Ending, hears_both: bool) -> Option<Failure> {
+        let (last_from, last) = self.last.as_ref().filter(|_| !self.is_over)?;
+        let disconnected = matches!(ending, Ending::Disconnected { .. });
+        let symptom = match self.tries {
+            // Each of these answers went to the server, which needs no second try.
+            _ if self.answers >= ending.patience().saturating_sub(1).max(2) => Symptom::ServerSilent,
+            2.. if disconnected && self.answers > 0 => Symptom::ServerSilent,
+            // A person may be typing a password, so only the disconnect makes this a failure.
+            tries @ 2.. if disconnected && hears_both => Symptom::Unanswered { message: "EAP", tries },
+            2.. if disconnected => Symptom::Broken,
+            _ if ending.is_timeout() && hears_both && *last_from == Side::Station => Symptom::ServerSilent,
+            _ => return None,
+        };
+        Some(symptom.at(Stage::Eap, self.repeat.as_ref().unwrap_or(last), None))
+    }
+}

@@ -1,0 +1,109 @@
+//! The four-way handshake: who repeated what, and what that proves.
+
+use std::sync::Arc;
+
+use super::failure::Ending;
+use super::{Failure, Stage, Step, Symptom};
+use crate::triage::FrameEvent;
+
+/// Reasons that blame an element, a cipher or an AKM.
+const PARAMETER_REASONS: [u16; 8] = [13, 17, 18, 19, 20, 21, 22, 24];
+const HANDSHAKE_TIMEOUT: u16 = 15;
+/// An AP that gives up on a handshake does so within this many seconds of its last message.
+const GIVES_UP_WITHIN: u64 = 5;
+
+#[derive(Default)]
+pub(super) struct Handshake {
+    m1: u8,
+    m2: u8,
+    m3: u8,
+    /// How often an M1 followed an M2.
+    rejections: u8,
+    last: Option<(Step, Arc<FrameEvent>)>,
+    /// The first message that should not have been needed.
+    repeat: Option<Arc<FrameEvent>>,
+}
+
+impl Handshake {
+    pub fn hear(&mut self, step: Step, frame: &Arc<FrameEvent>) {
+        let last = self.last.as_ref().map(|&(step, _)| step);
+        if step == Step::M1 && (self.m3 > 0 || last == Some(Step::M4)) {
+            *self = Self::default();
+        }
+        let count = match step {
+            Step::M1 => &mut self.m1,
+            Step::M2 => &mut self.m2,
+            Step::M3 => &mut self.m3,
+            _ => &mut 0,
+        };
+        *count = count.saturating_add(1);
+        let (count, rejected) = (*count, step == Step::M1 && last == Some(Step::M2));
+        self.rejections = self.rejections.saturating_add(rejected.into());
+        if (step, count) == (Step::M3, 1) || rejected && self.rejections == 1 {
+            self.repeat = None;
+        }
+        if count > 1 || rejected {
+            self.repeat.get_or_insert_with(|| frame.clone());
+        }
+        self.last = Some((step, frame.clone()));
+    }
+
+    /// The message that should come next, and how often it has been asked for.
+    pub fn awaited(&self) -> (&'static str, u8) {
+        match (self.m3, self.m2) {
+            (1.., _) => ("m4", self.m3),
+            (0, 1..) => ("m3", self.m2),
+            (0, 0) => ("m2", self.m1),
+        }
+    }
+
+    pub fn tries(&self, step: Step) -> u8 {
+        match step {
+            Step::M1 => self.m1,
+            Step::M2 => self.m2,
+            _ => self.m3,
+        }
+    }
+
+    /// The AP has had to ask again, so the station's own traffic no longer shows that the AP is content.
+    pub fn is_repeating(&self) -> bool {
+        self.awaited().1 > 1
+    }
+
+    /// `hears_station` is whether an answer from the station would have been captured.
+    pub fn judge(&self, ending: Ending, hears_station: bool) -> Option<Failure> {
+        let (last_step, last) = self.last.as_ref()?;
+        let (patience, unanswered) = (ending.patience(), |message, tries| Symptom::Unanswered { message, tries });
+        let symptom = match (self.m1, self.m2, self.m3) {
+            (_, _, m3) if m3 >= patience && (*last_step != Step::M4 || m3 > 2 && ending != Ending::Abandoned) => {
+                if hears_station {
+                    unanswered("M3", m3)
+                } else {
+                    Symptom::Broken
+                }
+            }
+            _ if *last_step == Step::M4 => return None,
+            (_, m2 @ 2.., 0) if self.rejections > 0 && (self.rejections + 1).min(m2) >= patience.min(3) => {
+                Symptom::M2Rejected { tries: m2 }
+            }
+            (m1, m2 @ 2.., 0) if m1 >= patience && self.rejections > 0 && ending != Ending::None => {
+                Symptom::M2Rejected { tries: m2 }
+            }
+            (m1, 0, 0) if m1 >= patience && hears_station => unanswered("M1", m1),
+            (m1, m2, 0) if m1.max(m2) >= patience && (ending != Ending::None || m1.min(m2) == 0) => Symptom::Broken,
+            _ => match ending {
+                Ending::Disconnected { reason: Some(reason), .. } if PARAMETER_REASONS.contains(&reason) => {
+                    Symptom::ParametersRejected { reason }
+                }
+                Ending::Disconnected { reason: Some(HANDSHAKE_TIMEOUT), .. } => Symptom::Broken,
+                Ending::Disconnected { by_ap: true, reason: Some(_), after }
+                    if self.m3 == 0 && after.as_secs() < GIVES_UP_WITHIN =>
+                {
+                    Symptom::Broken
+                }
+                _ => return None,
+            },
+        };
+        Some(symptom.at(Stage::KeyExchange, self.repeat.as_ref().unwrap_or(last), None))
+    }
+}

@@ -1,0 +1,273 @@
+//! One link's life as the protocol tells it: attempts to join, how far each got, and how it ended.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::admission::Admission;
+use super::dhcp::Dhcp;
+use super::eap::Eap;
+use super::failure::{Ending, Recent};
+use super::handshake::Handshake;
+use super::{Digest, Failure, Outcome, Progress, SILENCE, Stage, Step, Symptom};
+use crate::triage::{Clock, FrameEvent, Side};
+use crate::wire::Field;
+
+/// Connections that an AP must end within a minute to make a loop, and reminders that make an association stale.
+const LOOP: u8 = 3;
+/// Frames queued before the first reminder all draw one, so only reminders this far apart count.
+const REMINDER_GAP: Duration = Duration::from_millis(500);
+/// A frame came from a station that is not authenticated, or not associated.
+const NOT_ASSOCIATED: [u16; 2] = [6, 7];
+const FT_CATEGORY: u64 = 6;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    /// Not connected, or not known to be.
+    #[default]
+    Idle,
+    Authenticating,
+    Associating,
+    /// Associated or past EAP, with the key exchange still to begin.
+    Admitted,
+    Eap,
+    Keys,
+    Connected,
+}
+
+#[derive(Default)]
+struct Attempt {
+    phase: Phase,
+    began: Clock,
+    failed: bool,
+    joined: bool,
+    /// Which sides were heard in it, by [`Side`].
+    spoke: [bool; 2],
+    /// This machine dropped frames during it.
+    lossy: bool,
+    /// The frame after which the key exchange was due.
+    admitted: Option<Arc<FrameEvent>>,
+    admission: Admission,
+    eap: Eap,
+    handshake: Handshake,
+}
+
+pub(super) struct Heard<'a> {
+    pub step: Step,
+    pub from: Side,
+    pub digest: &'a Digest<'a>,
+    pub frame: &'a Arc<FrameEvent>,
+    pub now: Clock,
+}
+
+#[derive(Default)]
+pub(super) struct Join {
+    attempt: Attempt,
+    /// When the last step of a join was heard.
+    last_step: Clock,
+    dhcp: Dhcp,
+    drops: Recent<Arc<FrameEvent>>,
+    reminders: Recent<Arc<FrameEvent>>,
+}
+
+impl Join {
+    pub fn hear(&mut self, heard: &Heard) -> (Progress, Outcome) {
+        let mut progress = Progress::default();
+        let mut outcome = Outcome::default();
+        if heard.step == Step::Disconnect {
+            progress.awaited = Some(self.awaited());
+            outcome.failure = self.disconnect(heard, &mut progress);
+            return (progress, outcome);
+        }
+        if self.begins_attempt(heard) {
+            (progress.begins, progress.awaited) = (true, Some(self.awaited()));
+            outcome.failure = self.judge(Ending::Abandoned);
+            self.attempt = Attempt { began: heard.now, ..Attempt::default() };
+            self.reminders = Recent::default();
+        }
+        self.attempt.spoke[heard.from as usize] = true;
+        let failure = self.advance(heard, &mut progress).or_else(|| self.judge(Ending::None));
+        outcome.failure = failure.or(outcome.failure);
+        if !matches!(heard.step, Step::Traffic | Step::Action) {
+            self.last_step = heard.now;
+        }
+        if Dhcp::is_addressed(heard.digest) {
+            (self.dhcp, outcome.addressed) = (Dhcp::default(), true);
+        }
+        let attempt = &mut self.attempt;
+        if attempt.phase == Phase::Connected && outcome.failure.is_none() && (!attempt.joined || attempt.failed) {
+            (attempt.joined, attempt.failed) = (true, false);
+            outcome.joined = Some(heard.now.since(attempt.began));
+        }
+        (progress, outcome)
+    }
+
+    /// Nothing more was heard for [`SILENCE`].
+    pub fn fall_silent(&mut self) -> Option<Failure> {
+        let ending = Ending::Abandoned;
+        self.judge(ending).or_else(|| self.dhcp.judge(ending.patience()))
+    }
+
+    pub fn note_loss(&mut self) {
+        self.attempt.lossy = true;
+    }
+
+    /// Whatever comes after so long is not part of the same attempt.
+    pub fn forget_attempt(&mut self) {
+        if self.attempt.phase != Phase::Connected {
+            self.attempt = Attempt::default();
+        }
+    }
+
+    /// Whether an attempt is under way, with its outcome still open.
+    pub fn is_pending(&self) -> bool {
+        !matches!(self.attempt.phase, Phase::Idle | Phase::Connected) && !self.attempt.failed || self.dhcp.is_waiting()
+    }
+
+    pub fn stage(&self) -> Stage {
+        match self.attempt.phase {
+            Phase::Idle | Phase::Connected if self.dhcp.is_waiting() => Stage::Addressing,
+            Phase::Idle | Phase::Connected => Stage::Connected,
+            Phase::Authenticating => Stage::Authentication,
+            Phase::Associating => Stage::Association,
+            Phase::Eap => Stage::Eap,
+            Phase::Admitted | Phase::Keys => Stage::KeyExchange,
+        }
+    }
+
+    /// What should come next, and how often it has been asked for.
+    pub fn awaited(&self) -> (&'static str, u8) {
+        let attempt = &self.attempt;
+        match attempt.phase {
+            Phase::Idle | Phase::Connected if self.dhcp.is_waiting() => ("address", self.dhcp.tries()),
+            Phase::Idle | Phase::Connected => ("nothing", 0),
+            Phase::Authenticating => ("authentication", attempt.admission.tries()),
+            Phase::Associating => ("association", attempt.admission.tries()),
+            Phase::Admitted => ("first_key", 1),
+            Phase::Eap => attempt.eap.awaited(),
+            Phase::Keys => attempt.handshake.awaited(),
+        }
+    }
+
+    fn begins_attempt(&self, heard: &Heard) -> bool {
+        let Attempt { phase, failed, ref eap, .. } = self.attempt;
+        let stale = phase == Phase::Connected && heard.now.since(self.last_step) >= SILENCE;
+        match heard.step {
+            Step::Auth => phase != Phase::Authenticating || failed,
+            Step::Assoc => !matches!(phase, Phase::Authenticating | Phase::Associating) || failed,
+            Step::Eap => phase == Phase::Idle || stale || eap.is_over && heard.from == Side::Ap,
+            Step::EapResult | Step::M1 | Step::M2 | Step::M3 | Step::M4 => phase == Phase::Idle || stale,
+            _ => false,
+        }
+    }
+
+    fn advance(&mut self, heard: &Heard, progress: &mut Progress) -> Option<Failure> {
+        let Heard { step, from, digest, frame, now } = *heard;
+        let attempt = &mut self.attempt;
+        let failure = match step {
+            Step::Auth | Step::Assoc => {
+                let refusal = attempt.admission.hear(step, from, digest, frame);
+                progress.tries = (from == Side::Station).then(|| attempt.admission.tries());
+                attempt.phase = match (step, from) {
+                    _ if refusal.is_some() => Phase::Idle,
+                    (Step::Auth, _) => Phase::Authenticating,
+                    (_, Side::Station) => Phase::Associating,
+                    _ if digest.uint(Field::StatusCode) != Some(0) => Phase::Authenticating,
+                    _ if attempt.admission.needs_keys == Some(false) => Phase::Connected,
+                    _ => Phase::Admitted,
+                };
+                attempt.admitted = Some(frame.clone());
+                return refusal;
+            }
+            // A fast transition over the distribution system is refused through the old AP.
+            Step::Action if digest.uint(Field::Category) == Some(FT_CATEGORY) => {
+                return Admission::default().hear(Step::Action, from, digest, frame);
+            }
+            Step::Eap => {
+                let failure = attempt.eap.hear(from, digest, frame, now);
+                (attempt.phase, progress.tries) = (Phase::Eap, Some(attempt.eap.tries()));
+                failure
+            }
+            Step::EapResult => {
+                let success = digest.uint(Field::EapCode) == Some(3);
+                attempt.phase = if success { Phase::Admitted } else { Phase::Eap };
+                attempt.admitted = Some(frame.clone());
+                attempt.eap.conclude(digest, frame, now.since(self.last_step))
+            }
+            Step::M1 | Step::M2 | Step::M3 | Step::M4 => {
+                attempt.handshake.hear(step, frame);
+                attempt.phase = if step == Step::M4 { Phase::Connected } else { Phase::Keys };
+                progress.tries = Some(attempt.handshake.tries(step));
+                None
+            }
+            Step::Traffic | Step::Dhcp | Step::GroupKey => {
+                attempt.phase = if attempt.is_proved_by_traffic(from) { Phase::Connected } else { attempt.phase };
+                if step != Step::Dhcp {
+                    return None;
+                }
+                let failure = self.dhcp.hear(digest, frame);
+                progress.tries = Some(self.dhcp.tries());
+                return failure;
+            }
+            Step::Eapol | Step::Action | Step::Disconnect => None,
+        };
+        failure.filter(|_| !std::mem::replace(&mut attempt.failed, true))
+    }
+
+    /// Reports an attempt's failure once.
+    fn judge(&mut self, ending: Ending) -> Option<Failure> {
+        let attempt = &mut self.attempt;
+        let [hears_station, hears_ap] = attempt.spoke.map(|spoke| spoke && !attempt.lossy);
+        let failure = match attempt.phase {
+            _ if attempt.failed || attempt.lossy && ending == Ending::Abandoned => None,
+            Phase::Authenticating => attempt.admission.judge(ending),
+            Phase::Admitted if ending.is_timeout() && hears_station && hears_ap => {
+                let frame = attempt.admitted.as_ref().filter(|_| attempt.admission.needs_keys == Some(true));
+                frame.map(|frame| Symptom::NoFirstKey.at(Stage::KeyExchange, frame, None))
+            }
+            Phase::Eap => attempt.eap.judge(ending, hears_station && hears_ap),
+            Phase::Keys => attempt.handshake.judge(ending, hears_station),
+            _ => None,
+        };
+        attempt.failed |= failure.is_some();
+        failure
+    }
+
+    fn disconnect(&mut self, heard: &Heard, progress: &mut Progress) -> Option<Failure> {
+        let Heard { from, digest, frame, now, .. } = *heard;
+        let (by_ap, reason) = (from == Side::Ap, digest.uint(Field::ReasonCode).map(|reason| reason as u16));
+        let failure = self.judge(Ending::Disconnected { by_ap, reason, after: now.since(self.last_step) });
+        let ended = std::mem::take(&mut self.attempt);
+        self.dhcp = Dhcp::default();
+        progress.drops = Some(0);
+        if failure.is_some() || !by_ap {
+            return failure;
+        }
+        let (recent, symptom): (_, fn(_, _) -> _) = if ended.phase == Phase::Connected && ended.joined {
+            (&mut self.drops, |times, reason| Symptom::Dropped { times, reason })
+        } else if reason.is_some_and(|reason| NOT_ASSOCIATED.contains(&reason))
+            && self.reminders.iter().next_back().is_none_or(|&(at, _)| now.since(at) >= REMINDER_GAP)
+        {
+            (&mut self.reminders, |times, _| Symptom::Forgotten { times })
+        } else {
+            return None;
+        };
+        let times = recent.push(now, frame.clone());
+        progress.drops = Some(times);
+        let (_, first) = recent.iter().next().filter(|_| times >= LOOP)?;
+        Some(symptom(times, reason).at(Stage::Connected, first, reason.and(Some(Field::ReasonCode))))
+    }
+}
+
+impl Attempt {
+    /// Traffic shows that a join succeeded, however much of it the sensor missed.
+    fn is_proved_by_traffic(&self, from: Side) -> bool {
+        match self.phase {
+            // These may still be frames of an earlier connection.
+            Phase::Idle | Phase::Authenticating => false,
+            Phase::Associating => !self.spoke[Side::Ap as usize],
+            Phase::Keys => from == Side::Ap || !self.handshake.is_repeating(),
+            Phase::Eap => !self.failed,
+            Phase::Admitted | Phase::Connected => true,
+        }
+    }
+}

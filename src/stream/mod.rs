@@ -1,0 +1,207 @@
+//! Who an event belongs to: each station's join stage, episodes and timers.
+
+mod admission;
+mod dhcp;
+mod digest;
+mod eap;
+mod failure;
+mod handshake;
+mod join;
+mod moment;
+mod step;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hashlink::{LinkedHashMap, LruCache};
+
+pub use self::digest::{Digest, Part, is_zero};
+use self::failure::Recent;
+pub use self::failure::{Failure, Symptom};
+use self::join::{Heard, Join};
+pub use self::moment::{Content, Moment, Outcome, Progress, StreamKey};
+pub use self::step::{Stage, Step};
+use crate::triage::{Body, Clock, Event, FrameEvent, Hearing, Link, Side};
+use crate::wire::{Field, Mac};
+
+/// Longer than any retry timer of the key exchange.
+pub const SILENCE: Duration = Duration::from_secs(5);
+/// A join that is quiet for this long after its silence is given up.
+const GIVE_UP: Duration = Duration::from_secs(25);
+/// A stream at rest is forgotten after this long.
+const FORGET: Duration = Duration::from_secs(120);
+/// The seconds of a silence in which the AP must have been heard, or the sensor may just have been deaf.
+const LISTENED: u32 = 3;
+const EPISODE_FRAMES: u8 = 40;
+const MAX_STATIONS: usize = 16_384;
+/// Returns to a BSS within a minute that make flapping.
+const FLAPPING: u8 = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Timer {
+    Silence,
+    GiveUp,
+    Forget,
+}
+
+struct Station {
+    join: Join,
+    /// Frames in the open episode; 0 at rest.
+    frames: u8,
+    last: (Arc<FrameEvent>, Clock),
+    /// The counts of [`Body::Heard`] for its AP and of [`Body::Loss`], as of its last frame.
+    marks: (u32, u64),
+    timer: (Clock, Timer),
+}
+
+/// The streams of one source.
+pub struct Streams {
+    /// The one heard longest ago is first.
+    stations: LinkedHashMap<Link, Station>,
+    timers: BTreeSet<(Clock, Link)>,
+    heard: LruCache<Mac, u32>,
+    losses: u64,
+    roams: LruCache<Mac, Recent<Mac>>,
+}
+
+impl Default for Streams {
+    fn default() -> Self {
+        let (heard, roams) = (LruCache::new(MAX_STATIONS), LruCache::new(MAX_STATIONS));
+        Self { stations: LinkedHashMap::new(), timers: BTreeSet::new(), heard, losses: 0, roams }
+    }
+}
+
+impl Streams {
+    pub fn accept(&mut self, event: &Event, out: &mut Vec<Moment>) {
+        while let Some(&(due, link)) = self.timers.first().filter(|&&(due, _)| due <= event.clock) {
+            self.timers.pop_first();
+            self.ring(link, due, event, out);
+        }
+        let (key, content) = match &event.body {
+            Body::Station { link, from, hearing, frame } => {
+                return self.frame(event, *link, *from, hearing, frame, out);
+            }
+            Body::Beacon { bssid, twin, frame } => {
+                (StreamKey::Bss(*bssid), Content::Beacon { frame: frame.clone(), twin: *twin })
+            }
+            Body::Routine(frame) => (StreamKey::Routine(frame.channel), Content::Routine(frame.clone())),
+            Body::Summary(summary) => (StreamKey::Channel(summary.channel), Content::Summary(summary.clone())),
+            Body::Heard(bssid) => {
+                let count = self.heard(*bssid).wrapping_add(1);
+                self.heard.insert(*bssid, count);
+                return;
+            }
+            Body::Loss(_) => return self.losses += 1,
+            Body::Tick => return,
+        };
+        out.push(Moment::new(key, event.time, event.clock, content));
+    }
+
+    fn heard(&self, bssid: Mac) -> u32 {
+        self.heard.peek(&bssid).copied().unwrap_or_default()
+    }
+
+    fn frame(
+        &mut self,
+        event: &Event,
+        link: Link,
+        from: Side,
+        hearing: &Hearing,
+        frame: &Arc<FrameEvent>,
+        out: &mut Vec<Moment>,
+    ) {
+        let Some(kind) = frame.frame().map(|frame| frame.kind()) else { return };
+        let (now, digest, marks) = (event.clock, Digest::of(frame), (self.heard(link.bssid), self.losses));
+        let (last, timer) = ((frame.clone(), now), (now + SILENCE, Timer::Silence));
+        let mut station = match self.stations.remove(&link) {
+            Some(station) => station,
+            None => Station { join: Join::default(), frames: 0, last: last.clone(), marks, timer },
+        };
+        self.timers.remove(&(station.timer.0, link));
+        // The model cannot be told what was lost, so it starts afresh.
+        let lossy = station.marks.1 != self.losses;
+        if lossy {
+            station.join.note_loss();
+        }
+        let stage_before = station.join.stage();
+        let step = Step::of(kind, from, &digest, stage_before);
+        let (mut progress, mut outcome) = station.join.hear(&Heard { step, from, digest: &digest, frame, now });
+        if step == Step::Assoc && from == Side::Ap && digest.uint(Field::StatusCode) == Some(0) {
+            let returns = *progress.returns.insert(self.roam(link, now));
+            let flapping = || Symptom::Flapping { returns }.at(Stage::Connected, frame, None);
+            outcome.failure = outcome.failure.or_else(|| (returns >= FLAPPING).then(flapping));
+        }
+        let opens = progress.begins || lossy || matches!(station.frames, 0 | EPISODE_FRAMES);
+        progress.gap = (!opens).then(|| now.since(station.last.1));
+        let stage = match step {
+            Step::Auth => Stage::Authentication,
+            Step::Assoc => Stage::Association,
+            Step::M4 => Stage::KeyExchange,
+            Step::EapResult => Stage::Eap,
+            Step::Dhcp => Stage::Addressing,
+            Step::Disconnect => stage_before,
+            _ => station.join.stage(),
+        };
+        let content = Content::Frame { frame: frame.clone(), from, step, hearing: hearing.clone(), progress };
+        let moment = Moment::new(StreamKey::Station(link), event.time, now, content);
+        out.push(Moment { opens, stage, pending: station.join.is_pending(), outcome, ..moment });
+
+        let frames = if opens { 1 } else { station.frames + 1 };
+        self.stations.insert(link, Station { frames, last, marks, timer, ..station });
+        self.timers.insert((timer.0, link));
+        if self.stations.len() > MAX_STATIONS
+            && let Some((oldest, station)) = self.stations.pop_front()
+        {
+            self.timers.remove(&(station.timer.0, oldest));
+            out.push(Moment::new(StreamKey::Station(oldest), event.time, now, Content::Gone));
+        }
+    }
+
+    fn ring(&mut self, link: Link, due: Clock, event: &Event, out: &mut Vec<Moment>) {
+        let heard = self.heard(link.bssid);
+        let Some(station) = self.stations.get_mut(&link) else { return };
+        let (last, last_clock) = &station.last;
+        let moment =
+            Moment::new(StreamKey::Station(link), last.time + due.since(*last_clock), event.clock, Content::Rest);
+        let moment = Moment { stage: station.join.stage(), ..moment };
+        station.timer = match station.timer.1 {
+            Timer::Silence if station.join.is_pending() => {
+                let awaited = station.join.awaited();
+                let lossless = station.marks.1 == self.losses;
+                let failure = lossless.then(|| station.join.fall_silent()).flatten();
+                if failure.is_some() || lossless && heard.wrapping_sub(station.marks.0) >= LISTENED {
+                    let (content, pending) = (Content::Silence { last: last.clone(), awaited }, failure.is_none());
+                    out.push(Moment { content, pending, outcome: Outcome { failure, ..Outcome::default() }, ..moment });
+                } else {
+                    station.frames = 0;
+                }
+                (due + GIVE_UP, Timer::GiveUp)
+            }
+            Timer::Silence | Timer::GiveUp => {
+                if station.timer.1 == Timer::GiveUp {
+                    station.join.forget_attempt();
+                }
+                station.frames = 0;
+                out.push(moment);
+                (due + FORGET, Timer::Forget)
+            }
+            Timer::Forget => {
+                self.stations.remove(&link);
+                return out.push(Moment { content: Content::Gone, ..moment });
+            }
+        };
+        self.timers.insert((station.timer.0, link));
+    }
+
+    /// Notes an association, and counts the station's recent returns to a BSS that it had left.
+    fn roam(&mut self, link: Link, now: Clock) -> u8 {
+        let mut recent = self.roams.remove(&link.station).unwrap_or_default();
+        recent.push(now, link.bssid);
+        let mut path: Vec<_> = recent.iter().map(|&(_, bssid)| bssid).collect();
+        self.roams.insert(link.station, recent);
+        let moved = path.len() > 1 && path[path.len() - 2] != link.bssid;
+        path.dedup();
+        (1..path.len()).filter(|&at| moved && path[..at].contains(&path[at])).count() as u8
+    }
+}

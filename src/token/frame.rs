@@ -1,0 +1,81 @@
+//! The tokens of a frame or a silence: where the join stands, then the fields in wire order.
+
+use super::relation::{Memory, ZERO};
+use super::rule::{Form, form};
+use super::{Own, Token};
+use crate::stream::{Digest, Part, Progress, Step, is_zero};
+use crate::triage::{FrameEvent, Hearing, Link, Side};
+use crate::wire::{Field, Layer, Value};
+
+/// An ordinary association request has about 60. The rest of a frame stuffed with elements is left out.
+const MAX_TOKENS: usize = 128;
+/// Counts above this are all alike.
+const MANY: u8 = 6;
+
+pub(super) struct Role<'a> {
+    pub link: Link,
+    pub from: Side,
+    pub step: Step,
+    pub hearing: &'a Hearing,
+}
+
+pub(super) fn station(frame: &FrameEvent, role: &Role, progress: &Progress, memory: &mut Memory) -> Vec<Token> {
+    let mut tokens = Vec::with_capacity(64);
+    let both = role.hearing.station_heard && role.hearing.ap_heard;
+    tokens.push(Token::word(Own::Step, role.step.name(role.from)));
+    tokens.push(Token::word(Own::Heard, if both { "both" } else { "one" }));
+    tokens.extend(progress.gap.map(|gap| Token::number(Own::Gap, gap.as_millis() as u64)));
+    tokens.extend(progress.awaited.into_iter().flat_map(awaited));
+    for (name, count) in [(Own::Tries, progress.tries), (Own::Drops, progress.drops), (Own::Returns, progress.returns)]
+    {
+        tokens.extend(count.map(|count| Token::number(name, count.min(MANY))));
+    }
+    fields(frame, &mut tokens, |field, value| match form(field)? {
+        _ if role.step == Step::Traffic && !tells_traffic(field) => None,
+        Form::Negotiated => Some(memory.negotiated(field, value.uint()?, role)),
+        Form::Related => Some(memory.relate(field, value, role)),
+        _ => alone(field, value),
+    });
+    tokens
+}
+
+pub(super) fn routine(frame: &FrameEvent) -> Vec<Token> {
+    let mut tokens = vec![Token::word(Own::Step, "routine")];
+    fields(frame, &mut tokens, alone);
+    tokens
+}
+
+pub(super) fn silence(waiting: (&'static str, u8)) -> Vec<Token> {
+    [Token::word(Own::Step, "silence")].into_iter().chain(awaited(waiting)).collect()
+}
+
+fn awaited((what, asked): (&'static str, u8)) -> [Token; 2] {
+    [Token::word(Own::Awaited, what), Token::number(Own::Asked, asked.min(MANY))]
+}
+
+fn fields(frame: &FrameEvent, tokens: &mut Vec<Token>, mut token: impl FnMut(Field, Value) -> Option<Token>) {
+    let digest = Digest::of(frame);
+    let parts = digest.parts().iter().filter_map(|part| match *part {
+        Part::Layer(layer @ (Layer::Eapol | Layer::Eap | Layer::Arp | Layer::Dhcp | Layer::Dns)) => {
+            Some(Token::word(Own::Layer, layer.name()))
+        }
+        Part::Layer(_) => None,
+        Part::Field(field, value) => token(field, value),
+    });
+    tokens.extend(parts.take(MAX_TOKENS - tokens.len() - 1));
+    tokens.push(Token::word(Own::End, frame.fault.map_or("whole", Layer::name)));
+}
+
+/// The token of a field that needs no past.
+fn alone(field: Field, value: Value) -> Option<Token> {
+    match form(field)? {
+        Form::Number | Form::Negotiated => Some(Token::number(field, value.uint()?)),
+        Form::Presence => Some(Token::word(field, if is_zero(value) { ZERO } else { "set" })),
+        Form::Related => None,
+    }
+}
+
+/// Data shows that a link works. The rest of its header belongs to the traffic, not to the join.
+fn tells_traffic(field: Field) -> bool {
+    matches!(field, Field::Protected | Field::ArpOpcode | Field::DnsResponse | Field::DnsRcode)
+}

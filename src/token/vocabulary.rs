@@ -1,0 +1,166 @@
+//! The fields and classes that one model knows. It is stored in the checkpoint, by name.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Class, Name, Token, rule};
+
+/// Classes that every field has: a value never seen in training, and one never seen but defined by a standard.
+const UNKNOWN: u16 = 0;
+const OTHER: u16 = 1;
+const FIRST_LEARNED: u16 = 2;
+/// Further values of one field stay unknown.
+const MAX_CLASSES: usize = 256;
+
+/// A field, and a class within it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id {
+    pub field: u16,
+    pub class: u16,
+}
+
+impl Id {
+    pub fn is_unknown(self) -> bool {
+        self.class == UNKNOWN
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Learned {
+    Number(u64),
+    Word(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Entry {
+    name: String,
+    /// For a quantity, the lower edge of each bucket. A bucket's class is its edge.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    edges: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    defined: Vec<RangeInclusive<u64>>,
+    classes: Vec<Learned>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<Entry>", into = "Vec<Entry>")]
+pub struct Vocabulary {
+    entries: Vec<Entry>,
+    /// The entry of each [`Name`].
+    fields: Vec<Option<u16>>,
+}
+
+impl Default for Vocabulary {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl Vocabulary {
+    /// Adds the fields and classes of `tokens`. Those already known keep their ids.
+    pub fn learn(&mut self, tokens: impl IntoIterator<Item = Token>) {
+        let distinct: BTreeSet<_> = tokens.into_iter().map(|token| (token.name, token.class)).collect();
+        for (name, class) in distinct {
+            let field = *self.fields[name.index()].get_or_insert_with(|| {
+                let (edges, defined) = (rule::edges(name).into(), rule::defined(name).into());
+                self.entries.push(Entry { name: name.to_string(), edges, defined, classes: Vec::new() });
+                self.entries.len() as u16 - 1
+            });
+            let entry = &mut self.entries[usize::from(field)];
+            if entry.class(class) < FIRST_LEARNED && entry.classes.len() < MAX_CLASSES {
+                entry.classes.push(match class {
+                    Class::Number(number) => Learned::Number(entry.bucket(number)),
+                    Class::Word(word) => Learned::Word(word.into()),
+                });
+            }
+        }
+    }
+
+    /// `None` for a field that the model does not know, which is left out of its input.
+    pub fn encode(&self, token: &Token) -> Option<Id> {
+        let field = self.fields[token.name.index()]?;
+        Some(Id { field, class: self.entries[usize::from(field)].class(token.class) })
+    }
+
+    /// Whether the model was trained on the kind of moment that these tokens describe.
+    pub fn knows_step(&self, tokens: &[Token]) -> bool {
+        tokens.first().and_then(|step| self.encode(step)).is_some_and(|id| id.class >= FIRST_LEARNED)
+    }
+
+    /// The class for a field's defined values that training never saw, if it has any.
+    pub fn other(&self, field: u16) -> Option<Id> {
+        let entry = &self.entries[usize::from(field)];
+        let unseen = |number| entry.class(Class::Number(number)) == OTHER;
+        entry.defined.iter().cloned().flatten().take(2 * MAX_CLASSES).any(unseen).then_some(Id { field, class: OTHER })
+    }
+
+    /// How many classes each field has.
+    pub fn class_counts(&self) -> Vec<u16> {
+        let count =
+            |entry: &Entry| u16::try_from(entry.classes.len()).unwrap_or(u16::MAX).saturating_add(FIRST_LEARNED);
+        self.entries.iter().map(count).collect()
+    }
+
+    /// `None` for a field that this release no longer has.
+    pub fn name(&self, field: u16) -> Option<Name> {
+        Name::parse(&self.entries[usize::from(field)].name)
+    }
+
+    /// A class as a person reads it: `17`, `1-2007`, `same`.
+    pub fn label(&self, id: Id) -> String {
+        let entry = &self.entries[usize::from(id.field)];
+        match id.class.checked_sub(FIRST_LEARNED).map(|learned| &entry.classes[usize::from(learned)]) {
+            None => if id.class == OTHER { "other" } else { "unknown" }.into(),
+            Some(Learned::Word(word)) => word.escape_debug().to_string(),
+            Some(Learned::Number(number)) => match entry.edges.iter().find(|&edge| edge > number) {
+                Some(&next) if next - 1 > *number => format!("{number}-{}", next - 1),
+                None if !entry.edges.is_empty() => format!("{number}+"),
+                _ => number.to_string(),
+            },
+        }
+    }
+}
+
+impl Entry {
+    fn bucket(&self, number: u64) -> u64 {
+        self.edges.iter().rev().find(|&&edge| edge <= number).copied().unwrap_or(number)
+    }
+
+    fn class(&self, class: Class) -> u16 {
+        let position = match class {
+            Class::Number(number) => {
+                let bucket = Learned::Number(self.bucket(number));
+                self.classes.iter().position(|learned| *learned == bucket)
+            }
+            Class::Word(word) => {
+                self.classes.iter().position(|learned| matches!(learned, Learned::Word(w) if w == word))
+            }
+        };
+        match (position, class) {
+            (Some(position), _) => FIRST_LEARNED + position as u16,
+            (None, Class::Number(number)) if self.defined.iter().any(|range| range.contains(&number)) => OTHER,
+            (None, _) => UNKNOWN,
+        }
+    }
+}
+
+impl From<Vec<Entry>> for Vocabulary {
+    fn from(entries: Vec<Entry>) -> Self {
+        let mut fields = vec![None; Name::COUNT];
+        for (entry, field) in entries.iter().zip(0..=u16::MAX) {
+            if let Some(name) = Name::parse(&entry.name) {
+                fields[name.index()] = Some(field);
+            }
+        }
+        Self { entries, fields }
+    }
+}
+
+impl From<Vocabulary> for Vec<Entry> {
+    fn from(vocabulary: Vocabulary) -> Self {
+        vocabulary.entries
+    }
+}

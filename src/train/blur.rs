@@ -1,0 +1,62 @@
+//! Redraws the fields that are a device's own business, so that the model cannot memorise devices.
+//!
+//! Left alone, it learns that this phone's capabilities go with that cipher, and every new phone is an alarm.
+
+use std::collections::BTreeMap;
+
+use rand::seq::IndexedRandom;
+use rand::{Rng, RngExt};
+
+use super::corpus::Episode;
+use crate::token::{Habit, Id, Token, Vocabulary};
+
+/// How often a redrawn value is any of those possible, and not drawn by frequency.
+const EVENLY: f64 = 0.1;
+/// How often a choice is replaced by one that training never saw.
+const NEW_CHOICE: f64 = 0.02;
+
+#[derive(Default)]
+pub struct Blur {
+    /// Every value seen, by kind of moment and field, repeats included.
+    seen: BTreeMap<(&'static str, u16), Vec<Id>>,
+    usual: BTreeMap<(&'static str, u16), Vec<Id>>,
+    free: BTreeMap<u16, Vec<Id>>,
+    other: Vec<Option<Id>>,
+}
+
+impl Blur {
+    pub fn learn(episodes: &[Episode], vocabulary: &Vocabulary) -> Blur {
+        let other = (0..vocabulary.class_counts().len()).map(|field| vocabulary.other(field as u16)).collect();
+        let mut blur = Blur { other, ..Blur::default() };
+        for tokens in episodes.iter().flatten() {
+            let step = Token::step(tokens);
+            for (token, id) in tokens.iter().filter_map(|token| Some((token, vocabulary.encode(token)?))) {
+                let possible = match token.habit(step) {
+                    Habit::Usual => blur.usual.entry((step, id.field)).or_default(),
+                    Habit::Free => {
+                        blur.free.entry(id.field).or_insert_with(|| Vec::from_iter(blur.other[usize::from(id.field)]))
+                    }
+                    Habit::Bound | Habit::Choice => continue,
+                };
+                if !possible.contains(&id) {
+                    possible.push(id);
+                }
+                blur.seen.entry((step, id.field)).or_default().push(id);
+            }
+        }
+        blur
+    }
+
+    pub fn redraw(&self, id: Id, habit: Habit, step: &'static str, rng: &mut impl Rng) -> Id {
+        let pool = match habit {
+            Habit::Bound => None,
+            Habit::Choice => {
+                return self.other[usize::from(id.field)].filter(|_| rng.random_bool(NEW_CHOICE)).unwrap_or(id);
+            }
+            _ if !rng.random_bool(EVENLY) => self.seen.get(&(step, id.field)),
+            Habit::Usual => self.usual.get(&(step, id.field)),
+            Habit::Free => self.free.get(&id.field),
+        };
+        pool.and_then(|pool| pool.choose(rng)).copied().unwrap_or(id)
+    }
+}

@@ -1,0 +1,134 @@
+//! Healthy traffic from captures, grouped by device.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+
+use crate::stream::{Content, Step, StreamKey};
+use crate::token::{Token, Tokenizer};
+use crate::triage::{self, Body, Event};
+use crate::wire::Mac;
+
+/// One device in this many is kept out of training, to calibrate on.
+const HELD_OUT: usize = 5;
+/// Routine frames make a sample in runs of this length.
+const ROUTINE_RUN: usize = 64;
+
+/// The tokens of each moment.
+pub type Episode = Vec<Vec<Token>>;
+
+/// The events of one station in one capture, or of what belongs to no station there.
+#[derive(Clone)]
+pub struct Sample {
+    pub events: Vec<Event>,
+    /// It is more than a link on which only data was heard, or a channel's beacons.
+    pub is_join: bool,
+}
+
+#[derive(Default)]
+pub struct Corpus {
+    pub devices: Vec<Vec<Sample>>,
+    pub frames: u64,
+    /// Stations left out because the protocol shows one of their joins to have failed.
+    pub failed: usize,
+}
+
+impl Corpus {
+    pub fn read(files: &[PathBuf], settings: &triage::Settings, mut progress: impl FnMut()) -> Result<Corpus> {
+        let (mut corpus, mut devices) = (Corpus::default(), BTreeMap::<String, Vec<Sample>>::new());
+        for file in files {
+            let (mut stations, mut air) = (BTreeMap::<Mac, Vec<Event>>::new(), Vec::new());
+            let reading = triage::read_files(std::slice::from_ref(file), settings, |event| {
+                match &event.body {
+                    Body::Station { link, .. } => stations.entry(link.station).or_default().push(event),
+                    Body::Summary(summary) if summary.is_flood() => {}
+                    Body::Beacon { .. } | Body::Summary(_) | Body::Routine(_) => air.push(event),
+                    Body::Heard(_) | Body::Loss(_) | Body::Tick => {}
+                }
+                Ok(())
+            })?;
+            corpus.frames += reading.counts.frames;
+            for (station, events) in stations {
+                match is_healthy_join(&events) {
+                    Some(is_join) => {
+                        devices.entry(device(file, Some(station))).or_default().push(Sample { events, is_join })
+                    }
+                    None => corpus.failed += 1,
+                }
+            }
+            // Each run starts without a past, so a BSS that changed at this site is not learnt as normal.
+            let is_beacon = |event: &Event| matches!(event.body, Body::Beacon { .. });
+            let twin = |event: &Event| matches!(event.body, Body::Beacon { twin: true, .. });
+            air.retain(|event| !twin(event));
+            let runs = air.chunk_by(|_, next| !is_beacon(next)).flat_map(|run| run.chunks(ROUTINE_RUN));
+            let sample = |run: &[Event]| Sample { events: run.into(), is_join: settings.all_frames };
+            devices.entry(device(file, None)).or_default().extend(runs.map(sample));
+            progress();
+        }
+        Ok(Corpus { devices: devices.into_values().collect(), ..corpus })
+    }
+
+    pub fn joining_devices(&self) -> usize {
+        self.devices.iter().filter(|samples| joins(samples)).count()
+    }
+
+    /// The samples to train on, and the joins of each device held out.
+    pub fn split(self, seed: u64) -> (Vec<Sample>, Vec<Vec<Sample>>) {
+        let (mut joining, others): (Vec<_>, Vec<_>) = self.devices.into_iter().partition(|samples| joins(samples));
+        joining.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        let mut held_out = joining.split_off(joining.len() - joining.len() / HELD_OUT);
+        held_out.iter_mut().for_each(|samples| samples.retain(|sample| sample.is_join));
+        (joining.into_iter().chain(others).flatten().collect(), held_out)
+    }
+}
+
+fn joins(samples: &[Sample]) -> bool {
+    samples.iter().any(|sample| sample.is_join)
+}
+
+/// The episodes that the detector would see, or `None` if the protocol shows a failure in them.
+pub fn episodes(events: &[Event]) -> Option<Vec<Episode>> {
+    let (mut tokenizer, mut healthy) = (Tokenizer::default(), true);
+    let (mut episodes, mut open) = (Vec::<Episode>::new(), BTreeMap::<StreamKey, usize>::new());
+    for event in events {
+        tokenizer.read(event, |moment, tokens| {
+            healthy &= moment.outcome.failure.is_none();
+            if moment.opens {
+                open.insert(moment.key, episodes.len());
+                episodes.push(Vec::new());
+            }
+            if let Some(&episode) = open.get(&moment.key).filter(|_| moment.is_news()) {
+                episodes[episode].push(tokens);
+            }
+        });
+    }
+    healthy.then_some(episodes)
+}
+
+/// `None` for a station with a failure, and otherwise whether it takes a step of a join.
+fn is_healthy_join(events: &[Event]) -> Option<bool> {
+    let (mut tokenizer, mut healthy, mut is_join) = (Tokenizer::default(), true, false);
+    for event in &super::distort::listened_to(events) {
+        tokenizer.read(event, |moment, _| {
+            healthy &= moment.outcome.failure.is_none();
+            is_join |= matches!(moment.content, Content::Frame { step, .. } if step != Step::Traffic);
+        });
+    }
+    healthy.then_some(is_join)
+}
+
+/// Collections of device captures are named like `Pixel 5GHz.pcap`, and their addresses may be anonymised. Elsewhere a
+/// station is known by its address, unless that is a random one.
+fn device(file: &Path, station: Option<Mac>) -> String {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let band = ["2.4GHz", "5GHz", "6GHz"].iter().filter_map(|band| name.find(band)).min();
+    match (band, station) {
+        (Some(band @ 1..), _) => name[..band].into(),
+        (_, Some(station)) if station.0[0] & 0x02 == 0 => station.to_string(),
+        _ => format!("{} {station:?}", file.display()),
+    }
+}

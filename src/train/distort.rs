@@ -1,0 +1,72 @@
+//! A healthy join as a worse sensor would have heard it, at another site's pace.
+
+use std::time::Duration;
+
+use rand::seq::IndexedRandom;
+use rand::{Rng, RngExt};
+
+use crate::stream::SILENCE;
+use crate::triage::{Body, Event, Side};
+
+/// How often each distortion is applied. They combine, and about half of all joins are left with none but their pace.
+const LOSSY: f64 = 0.2;
+const ONE_SIDED: f64 = 0.15;
+const BEGINS_LATE: f64 = 0.1;
+const ENDS_EARLY: f64 = 0.15;
+const LOSS_RATES: [f64; 3] = [0.05, 0.15, 0.3];
+const PACES: [f64; 6] = [0.3, 1.0, 1.0, 1.0, 3.0, 10.0];
+/// The chance that one frame comes late, as from a sleepy client or a distant server, and by how much at most.
+const DELAY: (f64, f64) = (0.02, 2.0);
+/// Longer gaps are protocol timers, which a slow site does not stretch.
+const TIMER: Duration = Duration::from_millis(300);
+
+/// The stream is told what a real sensor could know of the loss: sequence numbers skip, and a side goes unheard.
+pub fn distort(events: &[Event], rng: &mut impl Rng) -> Vec<Event> {
+    let loss_rate = if rng.random_bool(LOSSY) { *LOSS_RATES.choose(rng).unwrap_or(&0.0) } else { 0.0 };
+    let unheard = rng.random_bool(ONE_SIDED).then(|| if rng.random() { Side::Station } else { Side::Ap });
+    let first = if rng.random_bool(BEGINS_LATE) { rng.random_range(0..events.len()) } else { 0 };
+    let last = if rng.random_bool(ENDS_EARLY) { rng.random_range(first..events.len()) } else { events.len() };
+    let pace = *PACES.choose(rng).unwrap_or(&1.0);
+
+    let (mut out, mut missed, mut spoke) = (Vec::new(), [0u16; 2], [false; 2]);
+    let (mut was, mut clock) = (events[0].clock, events[0].clock);
+    for (index, mut event) in events.iter().cloned().enumerate() {
+        let gap = event.clock.since(std::mem::replace(&mut was, event.clock));
+        let delay = if rng.random_bool(DELAY.0) { DELAY.1 * rng.random::<f64>().powi(2) } else { 0.0 };
+        clock = clock + if gap < TIMER { gap.mul_f64(pace) } else { gap } + Duration::from_secs_f64(delay);
+        event.clock = clock;
+        if let Body::Station { from, hearing, .. } = &mut event.body {
+            if !(first..=last).contains(&index) || unheard == Some(*from) || rng.random_bool(loss_rate) {
+                missed[*from as usize] = missed[*from as usize].saturating_add(1);
+                continue;
+            }
+            let missed = std::mem::take(&mut missed[*from as usize]);
+            hearing.sequence_step = hearing.sequence_step.map(|step| step.saturating_add(missed));
+            spoke[*from as usize] = true;
+            if unheard.is_some() || first > 0 {
+                [hearing.station_heard, hearing.ap_heard] = spoke;
+            }
+        }
+        out.push(event);
+    }
+    listened_to(&out)
+}
+
+/// Adds the beacons and the time that make each long gap, and the end, a silence.
+pub fn listened_to(events: &[Event]) -> Vec<Event> {
+    let mut out = Vec::with_capacity(events.len() + 8);
+    for (index, event) in events.iter().enumerate() {
+        out.push(event.clone());
+        if let Body::Station { link, .. } = event.body
+            && events.get(index + 1).is_none_or(|next| next.clock.since(event.clock) >= SILENCE)
+        {
+            let after = |seconds| Event {
+                clock: event.clock + Duration::from_secs(seconds),
+                body: Body::Heard(link.bssid),
+                ..*event
+            };
+            out.extend((1..=SILENCE.as_secs()).map(after));
+        }
+    }
+    out
+}

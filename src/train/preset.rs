@@ -1,0 +1,43 @@
+//! A model's size and how to train it, under a name.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::fit::Recipe;
+use crate::model::Architecture;
+
+const PRESETS: [(&str, &str); 2] = [
+    ("default", include_str!("../../config/presets/default.yaml")),
+    ("tiny", include_str!("../../config/presets/tiny.yaml")),
+];
+const MAX_TOKENS_PER_STEP: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Preset {
+    pub architecture: Architecture,
+    pub recipe: Recipe,
+    pub tokens_per_step: usize,
+}
+
+impl Preset {
+    /// A built-in preset, or else a YAML file of the same form.
+    pub fn named(name: &str) -> Result<Preset> {
+        let text = match PRESETS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+            Some(&(_, text)) => text.into(),
+            None => std::fs::read_to_string(name).with_context(|| {
+                format!(
+                    "{name:?} is neither a preset ({}) nor a readable file",
+                    PRESETS.map(|(name, _)| name).join(", ")
+                )
+            })?,
+        };
+        let preset: Preset = serde_yaml::from_str(&text).with_context(|| format!("cannot read the preset {name:?}"))?;
+        let tokens = preset.tokens_per_step;
+        ensure!(
+            (1..=MAX_TOKENS_PER_STEP).contains(&tokens),
+            "`tokens_per_step` must be from 1 to {MAX_TOKENS_PER_STEP}"
+        );
+        Ok(preset)
+    }
+}

@@ -1,0 +1,62 @@
+//! Removes what would let a reader guess a passphrase, name a person or read their traffic.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use crate::wire::{Fault, Field, Frame, Framing, Layer, Sink, Value, dissect};
+
+/// One key for the process, so that equal secrets stay equal across merged files. It is never stored.
+static KEY: LazyLock<[u8; 32]> = LazyLock::new(rand::random);
+
+pub(super) struct Redacted {
+    pub bytes: Box<[u8]>,
+    pub framing: Framing,
+    pub fault: Option<Layer>,
+}
+
+/// Replaces each secret by a keyed hash of its length, zeroes what was not dissected, and cuts after the last field.
+pub(super) fn redact(frame: &Frame) -> Redacted {
+    let mut copy = Copy { bytes: frame.bytes().to_vec(), keep: frame.header_len(), fault: None, private: false };
+    dissect(frame, &mut copy);
+    let Copy { mut bytes, keep, fault, .. } = copy;
+    let mut framing = frame.framing();
+    framing.cut |= keep < bytes.len() || fault.is_some();
+    bytes.truncate(keep);
+    Redacted { bytes: bytes.into(), framing, fault }
+}
+
+struct Copy {
+    bytes: Vec<u8>,
+    keep: usize,
+    fault: Option<Layer>,
+    /// The rest of the frame says what somebody is looking up.
+    private: bool,
+}
+
+impl Sink<'_> for Copy {
+    fn field(&mut self, field: Field, value: Value, at: Range<usize>) {
+        self.private |= field == Field::DnsQueryName;
+        if self.private {
+            return;
+        }
+        self.keep = self.keep.max(at.end);
+        // An element is kept whole, also where none of its fields has a name here.
+        if let (Field::TagLength | Field::ExtTagLength, Value::Uint(len)) = (field, value) {
+            self.keep = self.keep.max(at.end + len as usize + usize::from(field == Field::ExtTagLength));
+        }
+        if let Some(secret) = self.bytes.get_mut(at).filter(|bytes| field.is_secret() && bytes.iter().any(|&b| b != 0))
+        {
+            blake3::Hasher::new_keyed(&KEY).update(secret).finalize_xof().fill(secret);
+            // A short hash could come out as zero, which has a meaning.
+            secret[0] |= u8::from(secret.iter().all(|&b| b == 0));
+        }
+    }
+
+    fn fault(&mut self, fault: Fault) {
+        self.fault.get_or_insert(fault.layer);
+    }
+
+    fn opaque(&mut self, at: Range<usize>) {
+        self.bytes.get_mut(at).unwrap_or_default().fill(0);
+    }
+}
