@@ -10,27 +10,31 @@ from .paths import CACHE, LAB
 # Fixed addresses let QEMU reuse translated code from one run of a program to the next.
 KERNEL_OPTIONS = "console=ttyS0 loglevel=1 panic=-1 nokaslr norandmaps mitigations=off cryptomgr.notests"
 
+# With -icount the guest's clock counts instructions, so a busy host cannot make a protocol timer overrun.
+# Recording also skips idle time. The daemon cannot: it reads its libraries from the host as it goes.
+FOR_RECORDING = "-icount shift=0,sleep=off -cpu qemu64,+rdrand -m 768M"
+FOR_THE_DAEMON = "-icount shift=0,sleep=on -cpu max -m 2G"
 
-def run(share: Path, module: str, *arguments: str, cpu: str = "qemu64,+rdrand", memory: str = "768M") -> int:
+
+def run(share: Path, machine: str, module: str, *arguments: str, timeout: float | None = None) -> int:
     """Returns the module's exit status. `share` is the only host folder that the guest can write."""
     if not (CACHE / "stamp").exists():
         sys.exit(f"There is no guest in {CACHE}. Run `make lab-guest` first.")
     environment = {"PATH": "/sbin:/bin", "PYTHONPATH": LAB, "TMPDIR": "/run", "HOME": "/run"}
     job = ["env", *(f"{k}={v}" for k, v in environment.items()), "/usr/bin/python3", "-Bum", module, *arguments]
     (share / "job.sh").write_text(shlex.join(job) + "\n")
-    # With -icount the guest's clock counts instructions and skips idle time: a busy host
-    # cannot make a protocol timer overrun, and waiting costs nothing.
-    qemu = "qemu-system-x86_64 -accel tcg -icount shift=0,sleep=off -smp 1 -nic none"
+    qemu = f"qemu-system-x86_64 -accel tcg {machine} -smp 1 -nic none"
     console = "-nodefaults -display none -serial stdio -no-reboot"
     subprocess.run(
         [
-            *f"nice -n 10 {qemu} {console} -cpu {cpu} -m {memory}".split(),
+            *f"nice -n 10 {qemu} {console}".split(),
             *("-kernel", CACHE / "vmlinuz", "-initrd", CACHE / "initramfs.cpio", "-append", KERNEL_OPTIONS),
             *("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
             *("-virtfs", f"local,path={share},mount_tag=share,security_model=none"),
         ],
         stdin=subprocess.DEVNULL,
         check=True,
+        timeout=timeout,
     )
     status = share / "status"
     if not status.exists():

@@ -25,6 +25,8 @@ AP_TROUBLE = (
 )
 # Longer than any of a detector's timers.
 TAIL_SECONDS = 16
+# For this long, the kernel would offer a client the access points of the episode before.
+SCAN_CACHE_SECONDS = 31
 
 
 def scenario(name: str) -> Callable[[World], Fault | None]:
@@ -61,15 +63,11 @@ def perform(episode: Episode, bench: Bench) -> None:
     (SHARE / f"{episode.name}.json").write_text(json.dumps(rows))
 
 
-def post_mortem(bench: Bench) -> str:
-    settings = [f"== {path.name}\n{path.read_text()}" for path in sorted(bench.folder.glob("*.conf"))]
-    return "".join(settings + [f"== {process.name}\n{process.output}" for process in bench.processes])
-
-
 def main() -> None:
     boot.prepare()
     episodes = [Episode(**fields) for fields in json.loads((SHARE / "episodes").read_text())]
     for number, episode in enumerate(episodes, 1):
+        time.sleep(SCAN_CACHE_SECONDS)
         with TemporaryDirectory() as folder, ExitStack() as cleanup:
             bench = Bench(Random(episode.name), Path(folder), cleanup)
             try:
@@ -77,7 +75,7 @@ def main() -> None:
                 outcome = "kept"
             except (Unmet, OSError) as error:
                 outcome = f"DROPPED: {error}"
-                (SHARE / f"{episode.name}.log").write_text(f"{outcome}\n{post_mortem(bench)}")
+                (SHARE / f"{episode.name}.log").write_text(f"{outcome}\n{bench.post_mortem()}")
         print(f"{number}/{len(episodes)} {episode.name} {outcome}")
 
 

@@ -73,7 +73,7 @@ def main() -> int:
         share = Path(folder)
         (share / "episodes").write_text(json.dumps([asdict(episode) for episode in episodes]))
         try:
-            status = guest.run(share, "wifilab.perform")
+            status = guest.run(share, guest.FOR_RECORDING, "wifilab.perform")
         finally:
             kept = collect(episodes, share)
     print(f"Kept {kept} of {len(episodes)} episodes. The logs of dropped ones are in {DROPPED}.")

@@ -29,6 +29,10 @@ class Bench:
         self.cleanup.callback(process.close)
         return process
 
+    def post_mortem(self) -> str:
+        settings = [f"== {path.name}\n{path.read_text()}" for path in sorted(self.folder.glob("*.conf"))]
+        return "".join(settings + [f"== {process.name}\n{process.output}" for process in self.processes])
+
     def pause(self, shortest: float, longest: float) -> None:
         sleep(self.rng.uniform(shortest, longest))
 

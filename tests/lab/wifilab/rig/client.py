@@ -9,7 +9,7 @@ from ..paths import LEASE_SCRIPT
 from .bench import Bench
 from .hostapd import AccessPoint
 from .lan import HOST_NAME, Lan
-from .process import PATIENCE, Process, require, wait_until
+from .process import Process, require, wait_until
 from .radio import Mac, Radio
 from .security import AKM_SUITES, Security
 
@@ -54,9 +54,9 @@ class Client(ABC):
         self.confirm()
 
     @contextmanager
-    def joining(self, timeout: float = PATIENCE) -> Iterator[None]:
+    def joining(self) -> Iterator[None]:
         """The block must make the client join again, here or at another AP."""
-        with self.daemon.expecting(self.CONNECTED, timeout):
+        with self.daemon.expecting(self.CONNECTED):
             yield
         self.confirm()
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-PATIENCE = 25.0
+PATIENCE = 60.0
 
 Settings = dict[str, object]
 
@@ -68,6 +68,10 @@ class Process:
         self._read(0)
         return self._text
 
+    @property
+    def running(self) -> bool:
+        return self._child.poll() is None
+
     def expect(self, pattern: str, since: int = 0, timeout: float = PATIENCE) -> re.Match[str]:
         deadline = time.monotonic() + timeout
         while not (found := re.search(pattern, self._text[since:])):
@@ -75,11 +79,11 @@ class Process:
         return found
 
     @contextmanager
-    def expecting(self, pattern: str, timeout: float = PATIENCE) -> Iterator[None]:
+    def expecting(self, pattern: str) -> Iterator[None]:
         """Waits, after the block, for output that is newer than the block's start."""
         since = len(self.output)
         yield
-        self.expect(pattern, since, timeout)
+        self.expect(pattern, since)
 
     def signal(self, number: int) -> None:
         self._child.send_signal(number)

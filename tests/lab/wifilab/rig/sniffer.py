@@ -13,10 +13,6 @@ SO_TIMESTAMP = 29
 SO_RCVBUFFORCE = 33
 
 
-def tune(frequency: int) -> None:
-    run(f"iw dev {MONITOR.interface} set freq {frequency}")
-
-
 class Sniffer:
     """Either a monitor-mode radio, which has signal levels but no ACKs, or the simulator's own tap.
 
@@ -28,7 +24,7 @@ class Sniffer:
         self._frames: list[Frame] = []
         if not tap:
             (frequency,) = frequencies
-            tune(frequency)
+            run(f"iw dev {MONITOR.interface} set freq {frequency}")
         self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
         # The kernel holds the whole episode, so nothing has to run beside the scenario.
         self._socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 64 << 20)

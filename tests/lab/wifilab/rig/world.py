@@ -31,11 +31,11 @@ class World:
         run(f"iw reg set {self.site.country}")
         self.lan = Lan(bench)
 
-    def open(self, aps: int = 1, *, next_channel: bool = False, out_of_range: bool = False) -> None:
+    def open(self, aps: int = 1, *, next_channel: bool = False, on_monitor: bool = False) -> None:
         """Starts the network and the recording.
 
-        `next_channel` records the site's second channel too. `out_of_range` says that a radio
-        will leave, which only the monitor radio records faithfully.
+        `next_channel` records the site's second channel too. `on_monitor` rules out the
+        simulator's tap, which would still hear a radio that has gone out of range.
         """
         channels = self.site.channels[:aps] if self.bench.chance(0.4) else self.site.channels[:1] * aps
         if aps > 1:
@@ -45,7 +45,7 @@ class World:
         self.start_aps()
         self.router = self.lan.serve()
         heard = {frequency(channel) for channel in channels + self.site.channels[1:2] * next_channel}
-        self.sniffer = Sniffer(heard, tap=len(heard) > 1 or (not out_of_range and self.bench.chance(0.3)))
+        self.sniffer = Sniffer(heard, tap=len(heard) > 1 or (not on_monitor and self.bench.chance(0.3)))
         self.bench.cleanup.callback(self.sniffer.close)
         self.bench.pause(0.2, 1.2)
 

@@ -31,7 +31,7 @@ def restart(w: World) -> Fault:
     """The AP crashes and is back before its client gives up on it."""
     w.security.on_ap(broadcast_deauth=0, beacon_int=200)
     w.site.width = 20  # a bonded channel would cost a scan at start
-    w.open(out_of_range=True)
+    w.open(on_monitor=True)
     client = w.online(victim(w))
     w.hostapd.kill()
     w.start_aps()

@@ -44,13 +44,13 @@ def vanish(w: World) -> None:
     noticed = w.bench.chance(0.7)
     if noticed:
         w.security.on_ap(ap_max_inactivity=w.rng.randint(5, 10))
-    w.open(out_of_range=True)
+    w.open(on_monitor=True)
     client = w.online()
     client.radio.in_range(False)
     client.daemon.expect(client.DISCONNECTED)
     client.daemon.kill()
     if noticed:
-        w.hostapd.expect("deauthenticated due to inactivity", timeout=60)
+        w.hostapd.expect("deauthenticated due to inactivity")
 
 
 def idle(w: World) -> None:
@@ -63,7 +63,7 @@ def idle(w: World) -> None:
     with client.joining():
         # A running wpa_supplicant would send keep-alives.
         client.daemon.signal(signal.SIGSTOP)
-        w.hostapd.expect("deauthenticated due to inactivity", timeout=60)
+        w.hostapd.expect("deauthenticated due to inactivity")
         w.bench.pause(0.5, 5)
         client.daemon.signal(signal.SIGCONT)
 

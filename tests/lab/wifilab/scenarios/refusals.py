@@ -120,9 +120,9 @@ def no_key_holder(w: World) -> Fault:
     return Fault(client.radio.address, target.bssid)
 
 
-def _open_with_clear_log(w: World, out_of_range: bool = False) -> Client:
+def _open_with_clear_log(w: World, on_monitor: bool = False) -> Client:
     run("busybox dmesg -c")
-    w.open(out_of_range=out_of_range)
+    w.open(on_monitor=on_monitor)
     return w.online(victim(w))
 
 
@@ -133,7 +133,7 @@ def _told_to_come_back(w: World, client: Client) -> Fault:
 
 
 def lost_deauth(w: World) -> Fault:
-    client = _open_with_clear_log(w, out_of_range=True)
+    client = _open_with_clear_log(w, on_monitor=True)
     client.radio.in_range(False)
     with client.daemon.expecting(client.DISCONNECTED):
         client.disconnect()

@@ -34,10 +34,8 @@ def reauth(w: World) -> None:
     w.open()
     client = w.online()
     with w.hostapd.expecting("(?s)EAP-SUCCESS.*pairwise key handshake completed"):
-        if w.iwd or w.bench.chance(0.6):
-            client.ap.control.do(f"EAPOL_REAUTH {client.radio.address}")
-        else:
-            supplicant(client).control.do("REAUTHENTICATE")
+        # hostapd's own EAP server fails a reauthentication that the AP starts.
+        supplicant(client).control.do("REAUTHENTICATE")
     w.bench.pause(0.3, 1)
     client.use_network(w.lan)
 
@@ -110,7 +108,7 @@ def renew(w: World) -> None:
     client = w.add_client()
     client.join()
     client.obtain_address()
-    with w.router.expecting("DHCPACK", timeout=40):
+    with w.router.expecting("DHCPACK"):
         client.use_network(w.lan)
         # udhcpc ignores the server's renewal time.
         if client.dhcp and client.dhcp.name == "busybox":
