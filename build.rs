@@ -1,4 +1,4 @@
-//! Lets the binary find libtorch with no environment variable set.
+//! Lets the binary find libtorch with no environment variable set, and compiles the gRPC interface.
 
 fn main() {
     println!("cargo::rerun-if-env-changed=LIBTORCH");
@@ -7,4 +7,23 @@ fn main() {
         let lib = lib.canonicalize().expect("libtorch is missing: run `make build`, or set LIBTORCH");
         println!("cargo::rustc-link-arg=-Wl,-rpath,{}", lib.display());
     }
+    if std::env::var_os("CARGO_FEATURE_TORCH").is_some() {
+        compile_proto().expect("proto/ does not compile");
+    }
+}
+
+fn compile_proto() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=proto");
+    let mut compiler = protox::Compiler::new(["proto"])?;
+    compiler.include_imports(true).include_source_info(true).open_file("airlint/v1/airlint.proto")?;
+    let descriptor = std::path::Path::new(&std::env::var("OUT_DIR")?).join("airlint.descriptor");
+    std::fs::write(descriptor, compiler.encode_file_descriptor_set())?;
+
+    // Unknown keys are refused, so a key that `scan --json` gains cannot go missing from the API unnoticed.
+    let serde = "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default, deny_unknown_fields)]";
+    let messages = ["Alert", "Radio", "Field", "Expected", "Status", "Source", "Store", "Model", "Station"];
+    let builder = messages.iter().fold(tonic_prost_build::configure().btree_map("."), |builder, message| {
+        builder.message_attribute(format!(".airlint.v1.{message}"), serde)
+    });
+    Ok(builder.compile_fds(compiler.file_descriptor_set())?)
 }

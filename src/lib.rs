@@ -3,11 +3,15 @@
 pub mod capture;
 pub mod cli;
 #[cfg(feature = "torch")]
+pub mod config;
+#[cfg(feature = "torch")]
 pub mod detect;
 #[cfg(feature = "torch")]
 pub mod model;
 #[cfg(feature = "torch")]
 pub mod report;
+#[cfg(feature = "torch")]
+pub mod serve;
 pub mod stream;
 pub mod token;
 #[cfg(feature = "torch")]

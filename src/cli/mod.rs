@@ -1,12 +1,22 @@
 //! The command line: one file a command.
 
+#[cfg(feature = "torch")]
+mod alerts;
+#[cfg(feature = "torch")]
+mod check;
 mod dissect;
 #[cfg(feature = "torch")]
 mod explain;
 #[cfg(feature = "torch")]
+mod model;
+#[cfg(feature = "torch")]
+mod run;
+#[cfg(feature = "torch")]
 mod scan;
 #[cfg(feature = "torch")]
 mod scoring;
+#[cfg(feature = "torch")]
+mod status;
 #[cfg(feature = "torch")]
 mod train;
 
@@ -26,6 +36,16 @@ enum Command {
     #[cfg(feature = "torch")]
     Explain(explain::Args),
     #[cfg(feature = "torch")]
+    Run(run::Args),
+    #[cfg(feature = "torch")]
+    Check(check::Args),
+    #[cfg(feature = "torch")]
+    Alerts(alerts::Args),
+    #[cfg(feature = "torch")]
+    Status(status::Args),
+    #[cfg(feature = "torch")]
+    Model(model::Args),
+    #[cfg(feature = "torch")]
     Train(train::Args),
     Dissect(dissect::Args),
 }
@@ -37,6 +57,16 @@ impl Cli {
             Command::Scan(args) => scan::run(args),
             #[cfg(feature = "torch")]
             Command::Explain(args) => explain::run(args),
+            #[cfg(feature = "torch")]
+            Command::Run(args) => run::run(args),
+            #[cfg(feature = "torch")]
+            Command::Check(args) => check::run(args),
+            #[cfg(feature = "torch")]
+            Command::Alerts(args) => alerts::run(args),
+            #[cfg(feature = "torch")]
+            Command::Status(args) => status::run(args),
+            #[cfg(feature = "torch")]
+            Command::Model(args) => model::run(args),
             #[cfg(feature = "torch")]
             Command::Train(args) => train::run(args),
             Command::Dissect(args) => dissect::run(args),

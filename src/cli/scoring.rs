@@ -15,10 +15,10 @@ use crate::wire::Mac;
 pub struct Scoring {
     /// A checkpoint made by `airlint train` [default: the built-in model]
     #[arg(long, value_name = "FILE")]
-    model: Option<PathBuf>,
-    /// Where the model runs
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    device: DeviceChoice,
+    pub model: Option<PathBuf>,
+    /// Where the model runs [default: auto]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub device: Option<DeviceChoice>,
     /// The share of healthy links on which the model may raise an alert [default: 0.001]
     #[arg(long, value_name = "SHARE")]
     false_alarm_rate: Option<f32>,
@@ -43,16 +43,21 @@ pub struct Scoring {
 }
 
 impl Scoring {
+    pub fn adjust(&self, triage: &mut triage::Settings, detect: &mut detect::Settings) {
+        triage.all_frames |= self.all_frames;
+        detect.false_alarm_rate = self.false_alarm_rate.unwrap_or(detect.false_alarm_rate);
+        detect.score = self.score.unwrap_or(detect.score);
+        detect.ssids.extend_from_slice(&self.ssid);
+        detect.bssids.extend_from_slice(&self.bssid);
+        detect.mute_stations.extend_from_slice(&self.mute_station);
+        detect.mute_fields.extend_from_slice(&self.mute_field);
+    }
+
     pub fn detector(self) -> Result<(Detector, triage::Settings)> {
-        let mut settings = detect::Settings::default();
-        settings.false_alarm_rate = self.false_alarm_rate.unwrap_or(settings.false_alarm_rate);
-        settings.score = self.score.unwrap_or(settings.score);
-        settings.ssids.extend(self.ssid);
-        settings.bssids.extend(self.bssid);
-        settings.mute_stations.extend(self.mute_station);
-        settings.mute_fields.extend(self.mute_field);
-        settings.validate()?;
-        let engine = Engine::new(Arc::new(Model::named(self.model.as_deref())?), self.device)?;
-        Ok((Detector::new(engine, settings), triage::Settings { all_frames: self.all_frames }))
+        let (mut triage, mut detect) = Default::default();
+        self.adjust(&mut triage, &mut detect);
+        detect.validate()?;
+        let engine = Engine::new(Arc::new(Model::named(self.model.as_deref())?), self.device.unwrap_or_default())?;
+        Ok((Detector::new(engine, detect), triage))
     }
 }

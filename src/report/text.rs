@@ -41,7 +41,7 @@ pub fn alert(alert: &Alert) -> String {
     lines.join("\n") + "\n"
 }
 
-fn field(report: &FieldReport) -> String {
+pub(super) fn field(report: &FieldReport) -> String {
     let frame = report.frame.map(|frame| format!("frame {frame}: ")).unwrap_or_default();
     let (name, seen) = (plain(&report.name), plain(&report.seen));
     let expected =

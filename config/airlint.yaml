@@ -1,0 +1,78 @@
+# Settings for `airlint run -c FILE`. Every value here is the default, and every key may be left out.
+# Lines that begin with `#>` are examples. An unknown key is an error; `airlint check -c FILE` tries a file.
+
+daemon:
+  # What to listen to. -i and -r replace this list.
+  sources:
+    # An interface that is already in monitor mode, with a BPF filter.
+    #> - interface: mon0
+    #>   filter: not type ctl
+    # A capture, a named pipe, or - for standard input. `name` labels a source in alerts and metrics.
+    #> - file: /run/airlint/lobby.fifo
+    #>   name: lobby
+    # Frames that APs export: tzsp, peekremote or aruba_erm. Datagrams from other senders are dropped.
+    #> - udp:
+    #>     listen: 0.0.0.0:37008
+    #>     format: tzsp
+    #>     senders: [192.0.2.10, 192.0.2.11]
+
+  # A live source that hears no frame for this long is reported as deaf.
+  deaf_after_seconds: 30
+  # How many events of one source may wait for the model. From half of this, only joins are queued.
+  queue_events: 16384
+
+  # A checkpoint, in place of the built-in model.
+  #> model: /etc/airlint/site.safetensors
+  # auto, cpu or cuda.
+  device: auto
+
+  # Alerts, loaded models and keys. The default is $XDG_STATE_HOME/airlint, or ~/.local/state/airlint.
+  #> data_dir: /var/lib/airlint
+  # Replace station addresses by keyed pseudonyms in all output.
+  pseudonyms: false
+  # How long a shutdown may take.
+  shutdown_seconds: 5
+
+  # The oldest alerts are deleted when either limit is passed.
+  store:
+    keep_days: 90
+    max_megabytes: 512
+
+  grpc:
+    # Any address but loopback needs `tls`, and with it `token_file` or `client_ca`.
+    listen: 127.0.0.1:50051
+    # Clients must send this token, or a certificate that `client_ca` signed.
+    #> token_file: /etc/airlint/read.token
+    #> tls:
+    #>   certificate: /etc/airlint/server.pem
+    #>   key: /etc/airlint/server.key
+    #>   client_ca: /etc/airlint/clients.pem
+
+  # /metrics, /healthz and /readyz.
+  metrics:
+    listen: 127.0.0.1:9811
+    # BSSIDs beyond this many share the label `other`.
+    max_bssids: 256
+
+  outputs:
+    # A line for each change to an alert.
+    #> json_lines: /var/log/airlint/alerts.jsonl
+    # Each member of an Alertmanager cluster.
+    alertmanager:
+      #> - http://127.0.0.1:9093
+
+triage:
+  # Score every frame, not only those that carry news. It needs a model trained with --all-frames.
+  all_frames: false
+
+detect:
+  # The share of healthy links on which the model may raise an alert. Failures that the protocol shows always do.
+  false_alarm_rate: 0.001
+  # worst_field or frame_mean.
+  score: worst_field
+  # With either list filled, only these networks raise alerts.
+  ssids: []
+  bssids: []
+  # Stations that never raise an alert, and fields whose surprise counts for nothing.
+  mute_stations: []
+  mute_fields: []

@@ -1,0 +1,71 @@
+//! The settings file, which gathers each module's settings.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+
+use crate::report::text::plain;
+use crate::{detect, serve, triage};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub daemon: serve::Settings,
+    pub triage: triage::Settings,
+    pub detect: detect::Settings,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Config> {
+        let read = || {
+            let mut text = String::new();
+            std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_string(&mut text)?;
+            ensure!(text.len() as u64 <= MAX_BYTES, "the file is larger than 1 MiB");
+            Config::parse(&text)
+        };
+        read().with_context(|| format!("cannot read the settings {path:?}"))
+    }
+
+    fn parse(text: &str) -> Result<Config> {
+        let config: Option<Config> = serde_yaml::from_str(text).map_err(|error| anyhow!(plain(&error.to_string())))?;
+        Ok(config.unwrap_or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EXAMPLE: &str = include_str!("../config/airlint.yaml");
+
+    #[test]
+    fn the_example_shows_the_defaults() {
+        assert_eq!(Config::parse(EXAMPLE).unwrap(), Config::default());
+        assert_eq!(Config::parse("# nothing\n").unwrap(), Config::default());
+    }
+
+    #[test]
+    fn the_example_also_parses_with_its_suggestions() {
+        let all = Config::parse(&EXAMPLE.replace("#> ", "")).unwrap().daemon;
+        assert_eq!(all.sources.len(), 3);
+        assert!(all.grpc.tls.unwrap().client_ca.is_some());
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_place() {
+        for (text, expected) in [
+            ("daemon:\n  store:\n    keep_dais: 3", "daemon.store: unknown field `keep_dais`"),
+            ("daemon:\n  store:\n    keep_days: 0", "line 3"),
+            ("daemon:\n  sources:\n    - {interface: a, file: b}", "exactly one of"),
+            ("daemon:\n  sources:\n    - udp: {listen: '0.0.0.0:1', format: tzsp}", "missing field `senders`"),
+            ("detect: {\"\\e[2J\": 1}", "\u{fffd}[2J"),
+        ] {
+            let error = Config::parse(text).unwrap_err().to_string();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+}

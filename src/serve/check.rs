@@ -1,0 +1,35 @@
+//! Tries what a start would, without starting.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::api::Credentials;
+use super::output::Outputs;
+use super::{Plan, Settings, data_dir};
+use crate::detect::{Engine, Model};
+
+/// Each thing tried, with what was found. It binds no server and writes nothing, so a daemon may be running.
+pub fn check(plan: &Plan) -> Vec<(String, Result<String>)> {
+    let settings = &plan.daemon;
+    let grpc = Credentials::load(&settings.grpc).map(|_| settings.grpc.listen.to_string());
+    let valid = plan.validate().and_then(|()| Outputs::new(&settings.outputs)).map(|_| "valid".into());
+    let general = [("settings", valid), ("gRPC", grpc), ("data folder", folder(settings)), ("model", model(settings))];
+    let sources = settings.sources.iter().map(|source| (format!("source {}", source.name), source.check()));
+    general.into_iter().map(|(what, found)| (what.into(), found)).chain(sources).collect()
+}
+
+fn folder(settings: &Settings) -> Result<String> {
+    let path = std::path::absolute(data_dir::locate(settings.data_dir.as_deref())?)?;
+    let existing = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("/"));
+    tempfile::tempfile_in(existing)
+        .with_context(|| format!("cannot write in {existing:?}; choose another --data-dir"))?;
+    Ok(format!("{path:?}"))
+}
+
+fn model(settings: &Settings) -> Result<String> {
+    let model = Arc::new(Model::named(settings.model.as_deref())?);
+    Engine::new(model.clone(), settings.device)?;
+    Ok(model.id().into())
+}

@@ -1,0 +1,148 @@
+//! One source's thread: opens it, reads it, watches its health, and opens it again when it fails.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::feed::Feed;
+use super::pace::Pace;
+use super::settings::Opened;
+use super::{Input, Lane, State, TICK};
+use crate::capture::{Next, Timestamp};
+use crate::serve::metrics::Dropped;
+
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const LAST_RETRY: Duration = Duration::from_secs(5);
+/// Far fewer than a kernel buffer holds, so that a drop is known before the packets after it are read.
+const PACKETS_PER_CHECK: u32 = 64;
+
+pub struct Reader {
+    lane: Arc<Lane>,
+    feed: Feed,
+    deaf_after: Duration,
+    /// When a sound frame last came, or the source came back.
+    heard: Instant,
+    /// The source's clock has been moved on up to here.
+    ticked: Instant,
+    packets: u64,
+    retry: Duration,
+}
+
+impl Reader {
+    pub fn new(lane: Arc<Lane>, feed: Feed, deaf_after: Duration) -> Reader {
+        let now = Instant::now();
+        Reader { lane, feed, deaf_after, heard: now, ticked: now, packets: 0, retry: FIRST_RETRY }
+    }
+
+    pub fn run(mut self) {
+        let (lane, mut first) = (self.lane.clone(), true);
+        let input = &lane.settings.input;
+        let last = loop {
+            let error = lane.settings.open().and_then(|mut source| self.read(&mut *source)).err();
+            let again = input.recurs() || self.packets == 0 && input.path().is_some_and(|path| !path.exists());
+            let again = again && !input.is_stdin() && !lane.stop.is_cancelled();
+            if let Some(error) = error {
+                let hopeless = first && self.packets == 0 && !input.is_absent() && !(again && input.is_pipe());
+                let down = State::Down { error: format!("{error:#}"), hopeless };
+                if !again {
+                    break down;
+                }
+                lane.enter(down);
+            } else if !again {
+                break State::Finished;
+            }
+            first = false;
+            self.feed.gap(0);
+            self.back_off();
+            lane.meters.reopens.inc();
+        };
+        self.feed.close(last);
+    }
+
+    /// Returns at the source's end, when told to stop, and to have a deaf interface opened afresh.
+    fn read(&mut self, source: &mut dyn Opened) -> Result<()> {
+        let (opened, mut pace) = (Instant::now(), Pace::default());
+        let (mut checked, mut unchecked, mut drops) = (opened, 0, Drops::default());
+        if *self.lane.state() != State::Deaf {
+            self.heard = opened;
+            self.lane.enter(State::Capturing);
+        }
+        let is_live = self.lane.settings.input.is_live();
+        while !self.lane.stop.is_cancelled() {
+            let next = source.next()?;
+            let now = Instant::now();
+            if drops.until.is_some() {
+                self.feed.gap(0);
+                drops.until.take_if(|until| !matches!(next, Next::Packet(packet) if packet.time <= *until));
+            }
+            match next {
+                Next::Packet(packet) => {
+                    if is_live && pace.leaps(packet.time, now - opened) {
+                        tracing::warn!(source = self.lane.settings.name, "its clock was set forward");
+                        self.feed.gap(0);
+                    }
+                    self.feed.packet(&packet);
+                    (self.ticked, self.packets, unchecked) = (now, self.packets + 1, unchecked + 1);
+                }
+                Next::Idle => self.tick(),
+                Next::End => break,
+            }
+            if unchecked >= PACKETS_PER_CHECK || now - checked >= TICK / 2 {
+                (checked, unchecked) = (now, 0);
+                self.check_drops(source, &mut drops);
+                let is_interface = matches!(self.lane.settings.input, Input::Interface(_));
+                if self.is_deaf(now) && is_interface && now - opened > self.deaf_after {
+                    break;
+                }
+            }
+        }
+        self.feed.count();
+        Ok(())
+    }
+
+    fn check_drops(&mut self, source: &mut dyn Opened, drops: &mut Drops) {
+        let counted = std::mem::replace(&mut drops.strangers, source.strangers());
+        self.lane.meters.dropped(Dropped::Sender).inc_by(drops.strangers - counted);
+        let new = source.dropped().saturating_sub(drops.total);
+        if new > 0 {
+            (drops.total, drops.until) = (drops.total + new, Some(Timestamp::now()));
+            self.lane.meters.dropped(Dropped::Kernel).inc_by(new);
+            self.feed.gap(new);
+        }
+    }
+
+    fn is_deaf(&mut self, now: Instant) -> bool {
+        if self.feed.count() {
+            (self.heard, self.retry) = (now, FIRST_RETRY);
+        }
+        let deaf = now - self.heard > self.deaf_after;
+        self.lane.enter(if deaf { State::Deaf } else { State::Capturing });
+        deaf
+    }
+
+    /// Time goes on meanwhile, so that the source's open alerts close.
+    fn back_off(&mut self) {
+        let until = Instant::now() + self.retry;
+        self.retry = (self.retry * 2).min(LAST_RETRY);
+        while Instant::now() < until && !self.lane.stop.is_cancelled() {
+            thread::sleep(TICK);
+            self.tick();
+        }
+    }
+
+    fn tick(&mut self) {
+        let last = std::mem::replace(&mut self.ticked, Instant::now());
+        self.feed.idle(self.ticked - last);
+    }
+}
+
+#[derive(Default)]
+struct Drops {
+    total: u64,
+    strangers: u64,
+    /// The kernel drops what does not fit behind the packets still to be read, so the gap may follow any packet up to
+    /// the time when it was noticed.
+    until: Option<Timestamp>,
+}

@@ -1,0 +1,266 @@
+//! Stored alerts. Nobody hears of a change before it is on disk, unless the disk has failed.
+
+mod database;
+mod query;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::proto::{self, Alert};
+use database::{Database, Row};
+pub use query::{Position, Query, Revision};
+
+/// What is kept in memory while the disk fails.
+const MEMORY_BYTES: u64 = 32 << 20;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub keep_days: NonZeroU32,
+    pub max_megabytes: NonZeroU32,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings { keep_days: NonZeroU32::new(90).unwrap(), max_megabytes: NonZeroU32::new(512).unwrap() }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the changes after revision {} are not in this store: list the alerts, and watch from that reply", .0.0)]
+pub struct Gap(Revision);
+
+pub struct Store {
+    inner: Mutex<Inner>,
+    /// Readers queue here, so that however many there are, the writer waits for one.
+    readers: Semaphore,
+    latest: watch::Sender<Revision>,
+    /// Changes up to here are from an earlier run.
+    inherited: Revision,
+    /// This empty file exists while revisions are known to clients and not to the disk.
+    marker: PathBuf,
+}
+
+struct Inner {
+    disk: Database,
+    /// The changes since the disk failed, and how it did.
+    memory: Option<(Database, String)>,
+    next: Revision,
+    marked: bool,
+}
+
+impl Store {
+    pub fn open(path: &Path) -> Result<Store> {
+        let disk = Database::open(path).with_context(|| {
+            format!("cannot open the alert store {path:?}; free some space, or move a damaged file aside")
+        })?;
+        let (latest, marker) = (disk.latest()?, path.with_extension("unsaved"));
+        let marked = marker.exists();
+        // The revisions that died with the last run must never mean something else, and the clock is far past them.
+        let floor = if marked { Timestamp::now().as_microsecond().unsigned_abs() } else { 0 };
+        let inner = Mutex::new(Inner { disk, memory: None, next: Revision(floor.max(latest.0 + 1)), marked });
+        Ok(Store { inner, readers: Semaphore::new(1), latest: watch::Sender::new(latest), inherited: latest, marker })
+    }
+
+    /// Closes the alerts that an earlier run left open, since nothing follows them now.
+    pub fn close_inherited(&mut self) -> Result<()> {
+        let (open, _) = self.list(&Query { state: Some("open".into()), limit: u32::MAX, ..Query::default() })?;
+        let closed = open.into_iter().map(|alert| (Alert { state: "closed".into(), ..alert }, None));
+        let written = self.write(closed.collect(), Timestamp::now(), |_, _| true);
+        self.inherited = self.latest();
+        written
+    }
+
+    /// Stores each alert, with its evidence if given, unless it brings no news.
+    pub fn upsert(&self, alerts: Vec<(Alert, Option<Vec<u8>>)>, now: Timestamp) -> Result<()> {
+        // A replay takes an alert through its old states again.
+        let progress = |alert: &Alert| {
+            (alert.last_time.parse::<Timestamp>().ok(), alert.count, alert.recovered, alert.is_withdrawn())
+        };
+        self.write(alerts, now, |old, new| {
+            if old.revision <= self.inherited { progress(new) > progress(&old.alert) } else { *new != old.alert }
+        })
+    }
+
+    fn write(
+        &self,
+        alerts: Vec<(Alert, Option<Vec<u8>>)>,
+        stored: Timestamp,
+        is_news: impl Fn(&Row, &Alert) -> bool,
+    ) -> Result<()> {
+        let inner = &mut *self.lock();
+        let (mut rows, mut previous) = (Vec::<Row>::new(), self.latest());
+        for (alert, evidence) in alerts {
+            let old = rows.iter().rfind(|row| row.alert.id == alert.id).cloned();
+            // A disk that cannot be read must not cost the alert.
+            let old = old.or_else(|| inner.find(|database| database.get(&alert.id)).ok()?);
+            if old.is_none_or(|old| is_news(&old, &alert)) {
+                rows.push(Row { revision: inner.next, previous, stored, alert, evidence });
+                (previous, inner.next) = (inner.next, Revision(inner.next.0 + 1));
+            }
+        }
+        if rows.is_empty() {
+            return Ok(());
+        }
+        if inner.memory.is_none() {
+            match inner.disk.write(&rows) {
+                Ok(()) => self.mark(inner, false),
+                Err(error) => {
+                    tracing::error!("cannot store alerts ({error:#}): keeping them in memory until the disk has room");
+                    self.mark(inner, true);
+                    inner.memory = Some((Database::in_memory()?, format!("{error:#}")));
+                }
+            }
+        }
+        if let Some((memory, _)) = &mut inner.memory {
+            memory.write(&rows)?;
+            while memory.prune(Timestamp::MIN, MEMORY_BYTES)? > 0 {}
+        }
+        self.latest.send_replace(previous);
+        Ok(())
+    }
+
+    /// Applies retention, and moves what is in memory to a disk that works again.
+    pub fn maintain(&self, settings: &Settings, now: Timestamp) -> Result<()> {
+        let before = now.checked_sub(SignedDuration::from_hours(24 * i64::from(settings.keep_days.get())));
+        let (before, max_bytes) = (before.unwrap_or(Timestamp::MIN), u64::from(settings.max_megabytes.get()) << 20);
+        while self.lock().disk.prune(before, max_bytes)? > 0 {}
+
+        let inner = &mut *self.lock();
+        while let Some((memory, _)) = &inner.memory {
+            let mut rows = memory.changes(inner.disk.latest()?, 256)?;
+            for row in &mut rows {
+                row.evidence = memory.evidence(&row.alert.id)?;
+            }
+            inner.disk.write(&rows)?;
+            if rows.is_empty() {
+                tracing::info!("the disk works again: the alerts that were in memory are stored");
+                inner.memory = None;
+                self.mark(inner, false);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `read` off the async threads.
+    pub async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (_turn, store) = (self.readers.acquire().await?, self.clone());
+        tokio::task::spawn_blocking(move || read(&store)).await?
+    }
+
+    pub fn latest(&self) -> Revision {
+        *self.latest.borrow()
+    }
+
+    /// The next changes after `cursor`, as soon as there are any, or none after `patience`. The log ends when `finish`
+    /// is cancelled and all has been read. The error is a [`Gap`] if some would be left out.
+    pub async fn follow(
+        self: &Arc<Self>,
+        cursor: Revision,
+        finish: &CancellationToken,
+        patience: Duration,
+    ) -> Result<Option<Vec<(Revision, Alert)>>> {
+        let mut latest = self.latest.subscribe();
+        loop {
+            let (finished, changes) = (finish.is_cancelled(), self.read(move |store| store.changes(cursor)).await?);
+            if finished || !changes.is_empty() {
+                return Ok(Some(changes).filter(|changes| !changes.is_empty()));
+            }
+            if timeout(patience, finish.run_until_cancelled(latest.changed())).await.is_err() {
+                return Ok(Some(changes));
+            }
+        }
+    }
+
+    fn changes(&self, cursor: Revision) -> Result<Vec<(Revision, Alert)>> {
+        const PAGE: u32 = 64;
+        let inner = self.lock();
+        let mut rows = inner.disk.changes(cursor, PAGE)?;
+        if let (Some((memory, _)), true) = (&inner.memory, rows.is_empty()) {
+            rows = memory.changes(cursor, PAGE)?;
+        }
+        let follows = rows.first().map_or(self.latest(), |row| row.previous);
+        anyhow::ensure!(cursor == Revision(0) || cursor == follows, Gap(cursor));
+        let unbroken = rows.chunk_by(|a, b| a.revision == b.previous).next().map_or(0, <[Row]>::len);
+        Ok(rows.into_iter().take(unbroken).map(|row| (row.revision, row.alert)).collect())
+    }
+
+    /// Newest first, and the revision that the list reflects.
+    pub fn list(&self, query: &Query) -> Result<(Vec<Alert>, Revision)> {
+        let inner = self.lock();
+        let rows = match &inner.memory {
+            None => inner.disk.list(query)?,
+            Some((memory, _)) => {
+                let (mut rows, mut rest) = (memory.list(query)?, query.clone());
+                let wanted = rows.len() + query.limit as usize;
+                while let page @ [.., last] = &inner.disk.list(&rest)?[..]
+                    && rows.len() < wanted
+                {
+                    rest.before = Some(Position::of(&last.alert));
+                    for row in page {
+                        rows.extend(memory.get(&row.alert.id)?.is_none().then(|| row.clone()));
+                    }
+                }
+                rows.sort_by_cached_key(|row| Reverse(Position::of(&row.alert)));
+                rows
+            }
+        };
+        Ok((rows.into_iter().take(query.limit as usize).map(|row| row.alert).collect(), self.latest()))
+    }
+
+    pub fn get(&self, id: &str) -> Result<Option<Alert>> {
+        Ok(self.lock().find(|database| database.get(id))?.map(|row| row.alert))
+    }
+
+    pub fn evidence(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        self.lock().find(|database| database.evidence(id))
+    }
+
+    /// While the disk fails, an alert that changed since it did counts twice.
+    pub fn status(&self) -> Result<proto::Store> {
+        let inner = self.lock();
+        let (alerts, open) = inner.disk.counts()?;
+        let unsaved = inner.memory.as_ref().map_or(Ok((0, 0)), |(memory, _)| memory.counts())?;
+        Ok(proto::Store {
+            alerts: Some(alerts + unsaved.0),
+            open: Some(open + unsaved.1),
+            revision: Some(self.latest().0),
+            bytes: Some(inner.disk.bytes()?),
+            error: inner.memory.as_ref().map(|(_, error)| error.clone()),
+        })
+    }
+
+    fn mark(&self, inner: &mut Inner, unsaved: bool) {
+        if std::mem::replace(&mut inner.marked, unsaved) != unsaved {
+            let done = if unsaved { File::create(&self.marker).map(drop) } else { fs::remove_file(&self.marker) };
+            done.unwrap_or_else(|error| tracing::warn!("cannot update {:?}: {error}", self.marker));
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Inner {
+    fn find<T>(&self, find: impl Fn(&Database) -> Result<Option<T>>) -> Result<Option<T>> {
+        let unsaved = self.memory.as_ref().and_then(|(memory, _)| find(memory).transpose());
+        unsaved.or_else(|| find(&self.disk).transpose()).transpose()
+    }
+}
