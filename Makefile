@@ -1,0 +1,49 @@
+# Everything uses the release profile, because each profile compiles torch-sys again.
+
+AIRLINT = target/release/airlint
+LINTERS = ruff==0.17.8 mypy==2.5.0
+VENV = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/airlint/linters
+
+.PHONY: build run test lint lint-rust lint-python bench model setup setup-test
+
+build: setup
+	cargo build --release --locked
+
+run: build
+	$(AIRLINT) run -r tests/samples/ap-full.pcap
+
+test: setup setup-test
+	cargo test --release --locked
+
+lint: lint-rust lint-python
+
+lint-rust: setup
+	cargo fmt --check
+	cargo clippy --release --locked --all-targets -- -D warnings
+	cargo clippy --release --locked --no-default-features -- -D warnings
+
+lint-python:
+	python3 -c "import ensurepip" 2>/dev/null || deploy/setup.sh apt python3-venv
+	test -x "$(VENV)/bin/pip" || python3 -m venv "$(VENV)"
+	"$(VENV)/bin/pip" install --quiet --disable-pip-version-check $(LINTERS)
+	cd tests/lab && "$(VENV)/bin/ruff" check && "$(VENV)/bin/ruff" format --check && "$(VENV)/bin/mypy"
+
+bench: setup setup-test
+	cargo bench --locked --bench '*'
+
+# The model is built into the program, so the program is built again after it.
+model:
+	@test -d "$(AIRLINT_CAPTURES)/train" || { \
+	    echo "Set AIRLINT_CAPTURES to the folder of public captures, the one that holds train/." >&2; exit 1; }
+	$(MAKE) build
+	$(AIRLINT) train "$(AIRLINT_CAPTURES)/train" tests/lab/recorded/train --out models/default.safetensors
+	$(MAKE) build
+
+setup:
+	deploy/setup.sh build
+
+# After `setup`, because two runs of apt cannot overlap.
+setup-test: setup
+	deploy/setup.sh test
+
+include tests/lab/lab.mk
