@@ -49,6 +49,22 @@ libtorch() {
     ln -sfn "$dir/torch" "$root/target/libtorch"
 }
 
+# Debian has no grpcurl. The tests look for it here, and then on the path.
+grpcurl_tool() {
+    dir=$cache/grpcurl
+    if [ -x "$dir/bin/grpcurl" ] || command -v grpcurl >/dev/null; then
+        return
+    elif command -v micromamba >/dev/null; then
+        echo "Installing grpcurl in $dir" >&2
+        micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge grpcurl >&2
+    elif command -v go >/dev/null; then
+        echo "Installing grpcurl in $dir" >&2
+        GOBIN=$dir/bin go install github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.3
+    else
+        echo "Without micromamba or Go, grpcurl is not installed: the tests that use it will be skipped" >&2
+    fi
+}
+
 what=${1:-build}
 [ $# = 0 ] || shift
 case $what in
@@ -56,7 +72,10 @@ build)
     packages g++ libpcap-dev
     [ -n "${LIBTORCH:-}" ] || libtorch
     ;;
-test) packages tshark iproute2 prometheus ;;
+test)
+    packages tshark iproute2 openssl prometheus prometheus-alertmanager
+    grpcurl_tool
+    ;;
 apt) packages "$@" ;;
 *)
     echo "usage: setup.sh build | test | apt PACKAGE..." >&2

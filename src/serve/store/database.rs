@@ -59,13 +59,17 @@ pub struct Database(Connection);
 impl Database {
     pub fn open(path: &Path) -> Result<Database> {
         // SQLite gives its side files the mode of this one.
-        OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
+        let is_new = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?.metadata()?.len() == 0;
         let open = |locking| {
             let connection = Connection::open(path)?;
-            connection.execute_batch(&format!(
-                "PRAGMA locking_mode = {locking}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
-                 PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304; PRAGMA busy_timeout = 1000;"
-            ))?;
+            connection.pragma_update(None, "locking_mode", locking)?;
+            if is_new {
+                connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+            }
+            connection.execute_batch(
+                "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 4194304;
+                 PRAGMA synchronous = FULL; PRAGMA busy_timeout = 1000;",
+            )?;
             Database::migrate(connection)
         };
         // Sharing the file with `sqlite3` takes an index on disk, for which a full disk has no room.

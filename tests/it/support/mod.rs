@@ -20,11 +20,17 @@ pub fn shared_captures() -> Option<PathBuf> {
     folder
 }
 
-/// Whether a program of Wireshark is installed.
+/// Says why a test is left out, which in CI none may be.
+pub fn skip(reason: &str) {
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "cannot skip in CI: {reason}");
+    eprintln!("skipped: {reason}");
+}
+
+/// Whether a program is installed.
 pub fn has_tool(name: &str) -> bool {
     let found = Command::new(name).arg("--version").output().is_ok();
     if !found {
-        eprintln!("skipped: {name} is not installed");
+        skip(&format!("{name} is not installed; `deploy/setup.sh test` installs it"));
     }
     found
 }

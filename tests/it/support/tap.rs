@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::process::Command;
 
-use super::output_of;
+use super::{output_of, skip};
 
 /// Moves this thread, and the threads and processes that it starts, into an empty network namespace with loopback up.
 /// Without the privilege for that, it says that the test is skipped.
@@ -16,7 +16,7 @@ pub fn isolate_network() -> bool {
     if possible {
         ip(&["link", "set", "lo", "up"]);
     } else {
-        eprintln!("skipped: this needs /dev/net/tun and the privilege to make a network namespace");
+        skip("this needs /dev/net/tun and the privilege to make a network namespace");
     }
     possible
 }

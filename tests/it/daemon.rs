@@ -1,0 +1,13 @@
+//! The real binary as a daemon, with real clients.
+
+mod access;
+mod air;
+mod api;
+mod harness;
+mod lifecycle;
+mod monitoring;
+mod overload;
+mod privacy;
+mod sources;
+mod storage;
+mod swap;

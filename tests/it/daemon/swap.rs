@@ -1,0 +1,135 @@
+//! Changing the model of a running daemon.
+
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use airlint::detect::Model;
+use airlint::serve::proto::RollbackModelRequest;
+
+use super::air::{AP, Healthy, refused, station};
+use super::harness::{Daemon, Site, refusal, wait_until};
+use crate::support::output_of;
+
+/// A checkpoint with another size and another vocabulary than the built-in one.
+static SMALL: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let (site, lab) = (Site::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/lab/recorded/train"));
+    let files = fs::read_dir(lab).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = files.filter(|path| path.to_string_lossy().contains("/join-")).collect();
+    files.sort();
+    output_of(site.airlint("train --preset tiny --steps 150 --out small").args(files));
+    fs::read(site.path("small")).unwrap()
+});
+
+/// Writes `small`, `large` and three bad checkpoints, and gives the ids of the good ones.
+fn checkpoints(site: &Site) -> [String; 2] {
+    let large = Model::builtin().unwrap();
+    let bytes = large.checkpoint().to_bytes().unwrap();
+    site.write("small", &*SMALL);
+    site.write("large", &bytes);
+    site.write("half", &bytes[..bytes.len() / 2]);
+    site.write("nan", [&bytes[..bytes.len() - 4], &f32::NAN.to_le_bytes()].concat());
+    site.write("noise", [0x5a; 4096]);
+    [Model::from_bytes(&SMALL).unwrap().id().into(), large.id().into()]
+}
+
+fn serving(daemon: &Daemon) -> String {
+    daemon.status().model.unwrap().id
+}
+
+/// Also when the test fails.
+struct Raise<'a>(&'a AtomicBool);
+
+impl Drop for Raise<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+#[test]
+fn a_hundred_swaps_under_load_lose_no_frame_raise_no_alert_and_leak_nothing() {
+    const CROWD: u32 = 3;
+    let (site, healthy, done) = (Site::new(), Healthy::load(), AtomicBool::new(false));
+    let ids = checkpoints(&site);
+    let mut daemon = site.start("-r -");
+    let (mut air, mut client, mut rounds, mut memory) = (daemon.air(), daemon.client(), 0, Vec::new());
+    air.send(&healthy.beacons(AP));
+    std::thread::scope(|scope| {
+        let _done = Raise(&done);
+        scope.spawn(|| {
+            while !done.load(Relaxed) {
+                air.play(healthy.joins(rounds * CROWD..(rounds + 1) * CROWD, AP));
+                (air.time, rounds) = (air.time + Duration::from_secs(10), rounds + 1);
+            }
+        });
+        for swap in 0..100 {
+            assert_eq!(client.load_model(&site.path(["small", "large"][swap % 2])).unwrap().id, ids[swap % 2]);
+            let (bad, why) = [("half", "truncated"), ("nan", "NaN"), ("noise", "not a safetensors")][swap % 3];
+            let error = client.load_model(&site.path(bad)).unwrap_err().to_string();
+            assert!(error.contains(why), "{error}");
+            memory.push(daemon.megabytes("VmRSS"));
+        }
+    });
+    air.send(&refused(u32::MAX));
+    let sent = air.frames;
+    drop(air);
+    daemon.wait_for_sources(&["finished"]);
+
+    assert_eq!(daemon.metric("airlint_frames_total", ""), sent as f64);
+    assert_eq!(daemon.metric("airlint_frames_dropped_total", ""), 0.0);
+    assert_eq!(daemon.metric("airlint_joins_total", "joined"), f64::from(rounds * CROWD));
+    assert_eq!(daemon.metric("airlint_model_swaps_total", "refused"), 100.0);
+    let alerts: Vec<_> =
+        daemon.alerts().into_iter().map(|alert| (alert.station.unwrap_or_default(), alert.model)).collect();
+    assert_eq!(alerts, [(station(u32::MAX).to_string(), ids[1].clone())]);
+    // The weights of the large models alone, were they kept, would add 45 MB between these.
+    let least = |swaps: &[u64]| *swaps.iter().min().unwrap();
+    assert!(least(&memory[90..]) < least(&memory[20..30]) + 20, "{memory:?}");
+    assert!(fs::read_dir(site.data().join("models")).unwrap().count() <= 3);
+}
+
+#[test]
+fn a_loaded_model_survives_a_kill_and_can_be_rolled_back() {
+    let site = Site::new();
+    let [small, builtin] = checkpoints(&site);
+    let daemon = site.start("-r -");
+    assert!(refusal(&mut daemon.ask("model rollback")).contains("no earlier model"));
+    assert_eq!(output_of(&mut daemon.ask("model load small")), format!("model {small} is serving\n"));
+    drop(daemon);
+
+    let mut daemon = site.start("-r -");
+    let mut air = daemon.air();
+    air.send(&refused(1));
+    assert_eq!(daemon.alert_for(station(1)).model, small);
+    assert_eq!(daemon.metric("airlint_model_info", &small), 1.0);
+    let model = daemon.client().call(async |stub| stub.rollback_model(RollbackModelRequest {}).await).unwrap();
+    assert_eq!((&model.id, model.previous.len()), (&builtin, 0));
+    air.send(&refused(2));
+    assert_eq!(daemon.alert_for(station(2)).model, builtin);
+
+    daemon.client().load_model(&site.path("small")).unwrap();
+    drop(daemon);
+    site.write(&format!("airlint/models/{small}.safetensors"), "damaged");
+    assert_eq!(serving(&site.start("-r -")), builtin);
+}
+
+#[test]
+fn a_hangup_takes_the_configured_model_only_when_it_has_changed_and_is_sound() {
+    let site = Site::with("model: current");
+    let [small, large] = checkpoints(&site);
+    fs::copy(site.path("large"), site.path("current")).unwrap();
+    let daemon = site.start("-r -");
+    let reload = |from: &str| {
+        fs::copy(site.path(from), site.path("current")).unwrap();
+        let before = site.read("log").matches("reloaded").count();
+        daemon.process.signal("HUP");
+        wait_until(|| site.read("log").matches("reloaded").count() > before);
+        serving(&daemon)
+    };
+    assert_eq!(reload("half"), large);
+    assert_eq!(reload("small"), small);
+    daemon.client().load_model(&site.path("large")).unwrap();
+    assert_eq!(reload("small"), large);
+}
