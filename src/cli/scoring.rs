@@ -19,7 +19,7 @@ pub struct Scoring {
     /// Where the model runs [default: auto]
     #[arg(long, value_enum, ignore_case = true)]
     pub device: Option<DeviceChoice>,
-    /// The share of healthy links on which the model may raise an alert [default: 0.001]
+    /// The share of healthy links on which the model may raise an alert [default: 0.005]
     #[arg(long, value_name = "SHARE")]
     false_alarm_rate: Option<f32>,
     /// What decides a frame's score [default: worst-field]

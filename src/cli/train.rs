@@ -12,7 +12,8 @@ use crate::triage;
 
 /// Train a model on captures of mostly healthy traffic
 ///
-/// Joins that the protocol shows to have failed are left out. A fifth of the devices is held out, for calibration.
+/// Joins that the protocol shows to have failed are left out. Calibration comes from further runs, each of
+/// which holds out a fifth of the devices.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  airlint train captures/ --out site.safetensors")]
 pub struct Args {
@@ -25,7 +26,7 @@ pub struct Args {
     /// The model's size and recipe: default, tiny, or a YAML file
     #[arg(long, value_name = "NAME", default_value = "default")]
     preset: String,
-    /// Optimiser steps [default: the preset's]
+    /// Optimiser steps of each run [default: the preset's]
     #[arg(long, value_name = "N")]
     steps: Option<usize>,
     /// Decides the first weights, the held-out devices and the order of training
@@ -53,8 +54,8 @@ pub fn run(args: Args) -> Result<()> {
     let (frames, devices, failed) = (corpus.frames, corpus.joining_devices(), corpus.failed);
     eprintln!("frames: {frames}, devices with healthy joins: {devices}, stations left out for a failure: {failed}");
 
-    let steps = preset.recipe.steps as u64;
-    let (training, mut mean) = (bar("training", preset.recipe.steps)?, None);
+    let steps = preset.recipe.steps as u64 * (preset.calibration_runs as u64 + 1);
+    let (training, mut mean) = (bar("training", steps as usize)?, None);
     let model = train(corpus, &Plan { preset, seed: args.seed, device: args.device }, |loss| {
         let mean = *mean.insert(mean.map_or(loss, |mean| mean + (loss - mean) / 50.0));
         training.set_message(format!("loss {mean:.4}"));

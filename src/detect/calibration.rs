@@ -3,16 +3,18 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::token_id;
 use crate::model::{Loss, TokenId};
+use crate::token::{Name, Token, Vocabulary};
 
-/// A field may be as surprising as it is on this share of the healthy devices that have it.
-const ALLOWED_SHARE: f32 = 0.02;
-/// The share of healthy links, the highest scoring, to which a tail is fitted.
-const TAIL_SHARE: f32 = 0.05;
-/// A loss is a negative logarithm, so for a model that is right about its own odds the tail falls this fast.
-const MIN_TAIL_SCALE: f32 = 1.0;
+/// A value may be as surprising as it is on this share of the healthy devices that have its field.
+const VALUE_SHARE: f32 = 0.02;
+/// Which optional parts a frame has is mostly its sender's choice, so that is allowed nearly all that was seen.
+const ORDER_SHARE: f32 = 0.002;
+/// The false-alarm rates at which thresholds are stored.
+const RATES: [f32; 7] = [0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005];
 
-/// How surprising healthy devices are, measured on ones that the model was not trained on.
+/// How surprising healthy devices are, measured by models that were not trained on them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {
     /// For each field, the loss of its value that counts as nothing.
@@ -23,55 +25,50 @@ pub struct Calibration {
     pub frame_mean: Tail,
 }
 
-/// The highest scores of healthy links, as an exponential tail.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tail {
-    /// The score that [`TAIL_SHARE`] of them exceed.
-    pub start: f32,
-    pub scale: f32,
-}
+/// Shares of healthy links, falling, each with the score that so many of them reach.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tail(Vec<(f32, f32)>);
 
-type Scored = (TokenId, Loss);
+type Scored = (Token, Loss);
 
 /// The scored moments of one healthy link.
 pub type LinkLosses = Vec<Vec<Scored>>;
 
 impl Calibration {
-    /// `devices` holds the links of each device, so that a device with many joins has one say.
-    pub fn fit(fields: usize, devices: &[Vec<LinkLosses>]) -> Self {
+    /// `devices` holds the links of each device, so that a device with many joins has one say in an allowance.
+    pub fn fit(vocabulary: &Vocabulary, devices: &[Vec<LinkLosses>]) -> Self {
+        let fields = vocabulary.class_counts().len();
+        let known = |&(token, loss): &Scored| Some((token_id(vocabulary.encode(&token)?), loss));
         let (mut values, mut orders) = (vec![Vec::new(); fields], Vec::new());
         for links in devices {
             let (mut worst, mut order) = (vec![None::<f32>; fields], 0f32);
-            for &(token, loss) in links.iter().flatten().flatten() {
+            for (token, loss) in links.iter().flatten().flatten().filter_map(known) {
                 let worst = worst[usize::from(token.field)].get_or_insert(0.0);
                 (*worst, order) = (worst.max(loss.value), order.max(loss.field));
             }
             values.iter_mut().zip(worst).for_each(|(all, worst)| all.extend(worst));
             orders.push(order);
         }
-        let value_allowance = values.iter_mut().map(|losses| exceeded_by(ALLOWED_SHARE, losses)).collect();
-        let order_allowance = exceeded_by(ALLOWED_SHARE, &mut orders);
-        let untailed =
-            Self { value_allowance, order_allowance, worst_field: Tail::default(), frame_mean: Tail::default() };
-        let tail = |score: &dyn Fn(&[Scored]) -> f32, least_scale| {
-            let highest = |link: &LinkLosses| link.iter().map(|moment| score(moment)).fold(0.0, f32::max);
-            Tail::fit(devices.iter().flatten().map(highest).collect(), least_scale)
+        let allowances = Self {
+            value_allowance: values.iter_mut().map(|losses| exceeded_by(VALUE_SHARE, losses)).collect(),
+            order_allowance: exceeded_by(ORDER_SHARE, &mut orders),
+            worst_field: Tail::default(),
+            frame_mean: Tail::default(),
         };
-        let worst =
-            |moment: &[_]| moment.iter().map(|&(token, loss)| untailed.score(token, loss).0).fold(0.0, f32::max);
-        let worst_field = tail(&worst, MIN_TAIL_SCALE);
-        let frame_mean = tail(&|moment| mean_loss(moment.iter().map(|&(_, loss)| loss)), 0.0);
-        Self { worst_field, frame_mean, ..untailed }
-    }
-
-    /// The more lenient of the two in every respect. `earlier` may know fewer fields.
-    pub fn at_least(mut self, earlier: &Self) -> Self {
-        self.value_allowance.iter_mut().zip(&earlier.value_allowance).for_each(|(own, &other)| *own = own.max(other));
-        self.order_allowance = self.order_allowance.max(earlier.order_allowance);
-        for (own, other) in [(&mut self.worst_field, earlier.worst_field), (&mut self.frame_mean, earlier.frame_mean)] {
-            *own = Tail { start: own.start.max(other.start), scale: own.scale.max(other.scale) };
-        }
-        self
+        let tail = |score: &dyn Fn(&[Scored]) -> f32| {
+            let highest = |link: &LinkLosses| link.iter().map(|moment| score(moment)).fold(0.0, f32::max);
+            Tail::fit(devices.iter().flatten().filter(|link| !link.is_empty()).map(highest).collect())
+        };
+        // A tally raises no alert by itself, so it sets no threshold.
+        let worst_field = tail(&|moment| {
+            let alerting = moment.iter().filter(|(token, _)| !token.name.is_tally()).filter_map(known);
+            alerting.map(|(token, loss)| allowances.score(token, loss).0).fold(0.0, f32::max)
+        });
+        let frame_mean = tail(&|moment| {
+            let is_frame = moment.iter().any(|(token, _)| matches!(token.name, Name::Wire(_)));
+            if is_frame { mean_loss(moment.iter().map(|&(_, loss)| loss)) } else { 0.0 }
+        });
+        Self { worst_field, frame_mean, ..allowances }
     }
 
     /// The nats by which a token passes its allowance, and whether that is for coming here at all and not for its value.
@@ -83,29 +80,46 @@ impl Calibration {
 
     pub(super) fn validate(&self, fields: usize) -> Result<()> {
         ensure!(self.value_allowance.len() == fields, "its calibration does not fit its vocabulary");
-        let tails = [self.worst_field, self.frame_mean].into_iter().flat_map(|tail| [tail.start, tail.scale]);
-        let mut numbers = self.value_allowance.iter().copied().chain([self.order_allowance]).chain(tails);
-        ensure!(numbers.all(|number| number.is_finite() && number >= 0.0), "its calibration is damaged");
+        let allowed =
+            self.value_allowance.iter().chain([&self.order_allowance]).all(|loss| (0.0..f32::MAX).contains(loss));
+        ensure!(allowed && self.worst_field.is_valid() && self.frame_mean.is_valid(), "its calibration is damaged");
         Ok(())
     }
 }
 
 impl Tail {
-    fn fit(mut scores: Vec<f32>, least_scale: f32) -> Self {
-        let start = exceeded_by(TAIL_SHARE, &mut scores);
-        let excess: Vec<_> = scores.iter().map(|score| score - start).filter(|&excess| excess > 0.0).collect();
-        Self { start, scale: (excess.iter().sum::<f32>() / excess.len().max(1) as f32).max(least_scale) }
+    fn fit(mut scores: Vec<f32>) -> Self {
+        let resolved = 1.0 / scores.len().max(1) as f32;
+        Self(RATES.map(|rate| (rate, beyond(resolved.max(rate), exceeded_by(rate, &mut scores), rate))).into())
     }
 
     /// The score that this share of healthy links is expected to reach.
-    pub fn threshold(self, false_alarm_rate: f32) -> f32 {
-        (self.start + self.scale * (TAIL_SHARE / false_alarm_rate).ln()).max(f32::EPSILON)
+    pub fn threshold(&self, false_alarm_rate: f32) -> f32 {
+        let below = self.0.partition_point(|&(rate, _)| rate >= false_alarm_rate).max(1);
+        let (rate, score) = self.0[below - 1];
+        let threshold = match self.0.get(below) {
+            Some(&(next_rate, next)) => {
+                score + (next - score) * (rate / false_alarm_rate).ln() / (rate / next_rate).ln()
+            }
+            None => beyond(rate, score, false_alarm_rate),
+        };
+        threshold.max(f32::EPSILON)
+    }
+
+    fn is_valid(&self) -> bool {
+        let in_range = |&(rate, score): &(f32, f32)| rate > 0.0 && rate <= 1.0 && (0.0..f32::MAX).contains(&score);
+        !self.0.is_empty() && self.0.iter().all(in_range) && self.0.is_sorted_by(|a, b| a.0 > b.0)
     }
 }
 
+/// Past the rarest rate measured, it trusts the model's own odds: one nat more is e times rarer.
+fn beyond(measured_rate: f32, score: f32, rate: f32) -> f32 {
+    score + (measured_rate / rate).ln()
+}
+
 pub fn mean_loss(losses: impl Iterator<Item = Loss>) -> f32 {
-    let (sum, count) = losses.fold((0.0, 0f32), |(sum, count), loss| (sum + loss.total(), count + 1.0));
-    sum / count.max(1.0)
+    let (sum, count) = losses.fold((0.0, 0f64), |(sum, count), loss| (sum + f64::from(loss.total()), count + 1.0));
+    (sum / count.max(1.0)) as f32
 }
 
 fn exceeded_by(share: f32, values: &mut [f32]) -> f32 {
@@ -116,17 +130,28 @@ fn exceeded_by(share: f32, values: &mut [f32]) -> f32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::token::Class;
+    use crate::wire::Field;
 
     #[test]
     fn a_field_that_surprises_on_every_device_stops_counting() {
-        let (steady, fickle) = (TokenId { field: 0, value: 0 }, TokenId { field: 1, value: 0 });
+        let token = |field: Field| Token { name: field.into(), class: Class::Number(0), compared: None };
+        let (steady, fickle, mut vocabulary) = (token(Field::StatusCode), token(Field::CapApsd), Vocabulary::default());
+        vocabulary.learn([steady, fickle]);
         let loss = |value| Loss { field: 0.0, value };
-        let devices: Vec<_> =
-            (0..100).map(|n| vec![vec![vec![(steady, loss(0.01)), (fickle, loss(n as f32 / 10.0))]]]).collect();
-        let calibration = Calibration::fit(2, &devices);
-        let threshold = calibration.worst_field.threshold(0.002);
-        assert!(calibration.score(steady, loss(9.0)).0 > threshold);
-        assert!(calibration.score(fickle, loss(9.0)).0 < threshold);
-        assert!(calibration.worst_field.threshold(0.0001) > threshold);
+        let device = |n| vec![vec![vec![(steady, loss(0.01)), (fickle, loss(n as f32 / 10.0))]]];
+        let calibration = Calibration::fit(&vocabulary, &(0..100).map(device).collect::<Vec<_>>());
+        let score = |token| calibration.score(token_id(vocabulary.encode(&token).unwrap()), loss(9.0)).0;
+        let threshold = calibration.worst_field.threshold(0.005);
+        assert!(score(steady) > threshold && threshold > score(fickle));
+    }
+
+    #[test]
+    fn a_threshold_is_passed_by_its_share_of_links_and_keeps_rising() {
+        let tail = Tail::fit((0..10_000).map(|n| n as f32 / 1000.0).collect());
+        for (rate, expected) in [(0.05, 9.5), (0.03, 9.7), (0.005, 9.95)] {
+            assert!((tail.threshold(rate) - expected).abs() < 0.05, "{rate}: {}", tail.threshold(rate));
+        }
+        assert!(tail.threshold(1e-6) > tail.threshold(1e-4) + 4.0);
     }
 }

@@ -29,6 +29,7 @@ impl Diagnosis {
         use Cause::*;
         let error = |cause, what: &str, why: &str| Self::new(cause, Severity::Error, what, why);
         let (keys, eap) = ("The key exchange failed", "EAP authentication failed");
+        let stale = "The station believes that it is associated";
         match symptom {
             Symptom::Refused { status, proof } => {
                 let (cause, severity, meaning) = refusal(status, proof);
@@ -85,9 +86,12 @@ impl Diagnosis {
                     &format!("the AP dropped it {times} times in a minute{reason}"),
                 )
             }
+            Symptom::Forgotten { times: 1 } => {
+                Self::new(StaleAssociation, Severity::Info, stale, "the AP, which was serving it, says that it is not")
+            }
             Symptom::Forgotten { times } => {
                 let why = format!("the AP told it {times} times that it is not, and it has not joined again");
-                Self::new(StaleAssociation, Severity::Warning, "The station believes that it is associated", why)
+                Self::new(StaleAssociation, Severity::Warning, stale, why)
             }
             Symptom::Flapping { returns } => {
                 let why = format!("it went back {returns} times in a minute");

@@ -240,8 +240,10 @@ impl Incident {
         let lasts = self.alert.station.is_some() && now.since(self.since) >= PERSISTENT.1;
         let persistent = self.alert.count >= PERSISTENT.0 || lasts;
         match (self.diagnosis.severity, self.alert.cause) {
-            // A station that is steered away does not come back here, and is none the worse for it.
-            (Severity::Info, Cause::Refused) if self.alert.count < PERSISTENT.0 => Severity::Info,
+            // A station that is steered away, or has left, does not come back here, and is none the worse for it.
+            (Severity::Info, Cause::Refused | Cause::StaleAssociation) if self.alert.count < PERSISTENT.0 => {
+                Severity::Info
+            }
             (Severity::Info, _) if persistent => Severity::Error,
             (severity, _) => severity,
         }

@@ -120,7 +120,7 @@ impl Detector {
     pub fn threshold(&self) -> f32 {
         let calibration = self.model().calibration();
         let tail =
-            if self.settings.score == ScoreBy::FrameMean { calibration.frame_mean } else { calibration.worst_field };
+            if self.settings.score == ScoreBy::FrameMean { &calibration.frame_mean } else { &calibration.worst_field };
         tail.threshold(self.settings.false_alarm_rate)
     }
 

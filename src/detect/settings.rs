@@ -34,7 +34,7 @@ pub enum ScoreBy {
 impl Default for Settings {
     fn default() -> Self {
         let (ssids, bssids, mute_stations, mute_fields) = Default::default();
-        Self { false_alarm_rate: 0.001, score: ScoreBy::default(), ssids, bssids, mute_stations, mute_fields }
+        Self { false_alarm_rate: 0.005, score: ScoreBy::default(), ssids, bssids, mute_stations, mute_fields }
     }
 }
 

@@ -87,10 +87,10 @@ impl Watch {
         }
     }
 
-    /// A wrong field need not wait longer than a silence. Odd progress does, because the protocol may yet name it.
+    /// A wrong field need not wait longer than a silence. An odd step does, because the protocol may yet name it.
     fn is_overdue(&self, content: &Content) -> bool {
         matches!(content, Content::Silence { .. })
-            && self.surprises.first().is_some_and(|first| !first.name.is_progress())
+            && self.surprises.first().is_some_and(|first| first.name != Name::Own(Own::Step))
     }
 
     fn record(&mut self, scored: &Scored, verdict: &Verdict) {
@@ -116,8 +116,8 @@ impl Watch {
             }
             self.frames.push_back((frame.clone(), citable.collect()));
         }
-        // These tallies rise on the way to a loop that the protocol names, and mean nothing before.
-        let counts = |judged: &&&Judged| !matches!(judged.token.name, Name::Own(Own::Drops | Own::Returns));
+        // Retries and waits back up a failure. In a join that does not fail, they are a weak link and no news.
+        let counts = |judged: &&&Judged| !judged.token.name.is_tally();
         for judged in verdict.surprising.iter().filter(counts).take(MAX_SURPRISES - self.surprises.len()) {
             let (name, first) = (judged.token.name, (frame.file, frame.time));
             self.surprises.push(Surprise { name, report: report(judged), stage: moment.stage, first });

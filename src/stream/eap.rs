@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::failure::Ending;
+use super::failure::{Ending, MIN_TIMEOUT};
 use super::{Digest, Failure, Stage, Symptom};
 use crate::triage::{Clock, FrameEvent, Side};
 use crate::wire::Field;
@@ -72,10 +72,9 @@ impl Eap {
             return None;
         }
         // Many APs report a server that never answered as a failure.
-        let timed_out = Ending::Disconnected { by_ap: true, reason: None, after: waited };
         let symptom = match self.method {
             _ if self.declined => Symptom::NoCommonMethod,
-            _ if self.answers > 0 && (self.tries > 1 || timed_out.is_timeout()) => Symptom::ServerSilent,
+            _ if self.answers > 0 && (self.tries > 1 || waited >= MIN_TIMEOUT) => Symptom::ServerSilent,
             _ if self.answers == 0 && self.tries > 1 => Symptom::Unanswered { message: "EAP", tries: self.tries },
             Some(TLS) => Symptom::TlsAborted { by_station: false, alert: None },
             method => Symptom::EapRejected { method },
@@ -102,7 +101,7 @@ impl Eap {
             // A person may be typing a password, so only the disconnect makes this a failure.
             tries @ 2.. if disconnected && hears_both => Symptom::Unanswered { message: "EAP", tries },
             2.. if disconnected => Symptom::Broken,
-            _ if ending.is_timeout() && hears_both && *last_from == Side::Station => Symptom::ServerSilent,
+            _ if ending.timeout().is_some() && hears_both && *last_from == Side::Station => Symptom::ServerSilent,
             _ => return None,
         };
         Some(symptom.at(Stage::Eap, self.repeat.as_ref().unwrap_or(last), None))

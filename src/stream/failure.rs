@@ -8,6 +8,9 @@ use super::Stage;
 use crate::triage::{Clock, FrameEvent};
 use crate::wire::Field;
 
+/// No join timer is shorter.
+pub(super) const MIN_TIMEOUT: Duration = Duration::from_secs(3);
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub symptom: Symptom,
@@ -70,7 +73,7 @@ pub enum Symptom {
         times: u8,
         reason: Option<u16>,
     },
-    /// The AP keeps telling the station that it is not associated.
+    /// The AP tells the station that it is not associated.
     Forgotten {
         times: u8,
     },
@@ -110,9 +113,12 @@ impl Ending {
         }
     }
 
-    /// Whether a disconnect came when a client's timer would, too soon for a whole connection to have passed unheard.
-    pub fn is_timeout(self) -> bool {
-        matches!(self, Ending::Disconnected { after, .. } if (3..=15).contains(&after.as_secs()))
+    /// For a disconnect that came as late as a timer would: how long after the last step.
+    pub fn timeout(self) -> Option<Duration> {
+        match self {
+            Ending::Disconnected { after, .. } if after >= MIN_TIMEOUT => Some(after),
+            _ => None,
+        }
     }
 }
 

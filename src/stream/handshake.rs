@@ -61,13 +61,18 @@ impl Handshake {
         match step {
             Step::M1 => self.m1,
             Step::M2 => self.m2,
-            _ => self.m3,
+            _ => self.m3.max(1),
         }
     }
 
     /// The AP has had to ask again, so the station's own traffic no longer shows that the AP is content.
     pub fn is_repeating(&self) -> bool {
         self.awaited().1 > 1
+    }
+
+    /// A slow station answers several M1s in a row, and is then accepted, so a running exchange needs M1 after M2.
+    fn is_rejected(&self, rounds: u8, ending: Ending) -> bool {
+        self.rejections >= if ending == Ending::None { ending.patience() - 1 } else { 1 } && rounds >= ending.patience()
     }
 
     /// `hears_station` is whether an answer from the station would have been captured.
@@ -83,12 +88,7 @@ impl Handshake {
                 }
             }
             _ if *last_step == Step::M4 => return None,
-            (_, m2 @ 2.., 0) if self.rejections > 0 && (self.rejections + 1).min(m2) >= patience.min(3) => {
-                Symptom::M2Rejected { tries: m2 }
-            }
-            (m1, m2 @ 2.., 0) if m1 >= patience && self.rejections > 0 && ending != Ending::None => {
-                Symptom::M2Rejected { tries: m2 }
-            }
+            (m1, m2 @ 2.., 0) if self.is_rejected(m1.max(m2), ending) => Symptom::M2Rejected { tries: m2 },
             (m1, 0, 0) if m1 >= patience && hears_station => unanswered("M1", m1),
             (m1, m2, 0) if m1.max(m2) >= patience && (ending != Ending::None || m1.min(m2) == 0) => Symptom::Broken,
             _ => match ending {

@@ -8,8 +8,8 @@ use super::dhcp::Dhcp;
 use super::eap::Eap;
 use super::failure::{Ending, Recent};
 use super::handshake::Handshake;
-use super::{Digest, Failure, Outcome, Progress, SILENCE, Stage, Step, Symptom};
-use crate::triage::{Clock, FrameEvent, Side};
+use super::{Digest, Failure, NOTHING, Outcome, Progress, SILENCE, Stage, Step, Symptom};
+use crate::triage::{Clock, FrameEvent, Hearing, Side};
 use crate::wire::Field;
 
 /// Connections that an AP must end within a minute to make a loop, and reminders that make an association stale.
@@ -18,6 +18,8 @@ const LOOP: u8 = 3;
 const REMINDER_GAP: Duration = Duration::from_millis(500);
 /// A frame came from a station that is not authenticated, or not associated.
 const NOT_ASSOCIATED: [u16; 2] = [6, 7];
+/// A client that gets no M1 gives up within this time. After longer, a whole connection may have passed unheard.
+const KEY_TIMEOUT: Duration = Duration::from_secs(16);
 const FT_CATEGORY: u64 = 6;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +46,8 @@ struct Attempt {
     spoke: [bool; 2],
     /// This machine dropped frames during it.
     lossy: bool,
+    /// It has been through a silence.
+    waited: bool,
     /// The frame after which the key exchange was due.
     admitted: Option<Arc<FrameEvent>>,
     admission: Admission,
@@ -54,6 +58,7 @@ struct Attempt {
 pub(super) struct Heard<'a> {
     pub step: Step,
     pub from: Side,
+    pub hearing: &'a Hearing,
     pub digest: &'a Digest<'a>,
     pub frame: &'a Arc<FrameEvent>,
     pub now: Clock,
@@ -104,7 +109,13 @@ impl Join {
     /// Nothing more was heard for [`SILENCE`].
     pub fn fall_silent(&mut self) -> Option<Failure> {
         let ending = Ending::Abandoned;
+        self.attempt.waited = true;
         self.judge(ending).or_else(|| self.dhcp.judge(ending.patience()))
+    }
+
+    /// The capture is over. That proves no timeout, but M2s that were turned down stay turned down.
+    pub fn end(&mut self) -> Option<Failure> {
+        self.judge(Ending::Abandoned).filter(|failure| matches!(failure.symptom, Symptom::M2Rejected { .. }))
     }
 
     pub fn note_loss(&mut self) {
@@ -139,10 +150,10 @@ impl Join {
         let attempt = &self.attempt;
         match attempt.phase {
             Phase::Idle | Phase::Connected if self.dhcp.is_waiting() => ("address", self.dhcp.tries()),
-            Phase::Idle | Phase::Connected => ("nothing", 0),
+            Phase::Idle | Phase::Connected => NOTHING,
             Phase::Authenticating => ("authentication", attempt.admission.tries()),
             Phase::Associating => ("association", attempt.admission.tries()),
-            Phase::Admitted => ("first_key", 1),
+            Phase::Admitted => ("first_key", 1 + u8::from(attempt.waited)),
             Phase::Eap => attempt.eap.awaited(),
             Phase::Keys => attempt.handshake.awaited(),
         }
@@ -161,7 +172,7 @@ impl Join {
     }
 
     fn advance(&mut self, heard: &Heard, progress: &mut Progress) -> Option<Failure> {
-        let Heard { step, from, digest, frame, now } = *heard;
+        let Heard { step, from, digest, frame, now, .. } = *heard;
         let attempt = &mut self.attempt;
         let failure = match step {
             Step::Auth | Step::Assoc => {
@@ -220,7 +231,9 @@ impl Join {
         let failure = match attempt.phase {
             _ if attempt.failed || attempt.lossy && ending == Ending::Abandoned => None,
             Phase::Authenticating => attempt.admission.judge(ending),
-            Phase::Admitted if ending.is_timeout() && hears_station && hears_ap => {
+            Phase::Admitted
+                if ending.timeout().is_some_and(|after| after <= KEY_TIMEOUT) && hears_station && hears_ap =>
+            {
                 let frame = attempt.admitted.as_ref().filter(|_| attempt.admission.needs_keys == Some(true));
                 frame.map(|frame| Symptom::NoFirstKey.at(Stage::KeyExchange, frame, None))
             }
@@ -242,18 +255,19 @@ impl Join {
         if failure.is_some() || !by_ap {
             return failure;
         }
-        let (recent, symptom): (_, fn(_, _) -> _) = if ended.phase == Phase::Connected && ended.joined {
-            (&mut self.drops, |times, reason| Symptom::Dropped { times, reason })
-        } else if reason.is_some_and(|reason| NOT_ASSOCIATED.contains(&reason))
-            && self.reminders.iter().next_back().is_none_or(|&(at, _)| now.since(at) >= REMINDER_GAP)
-        {
-            (&mut self.reminders, |times, _| Symptom::Forgotten { times })
+        // Such a reason, in answer to a station that the AP was serving, shows at once that the AP has lost track of it.
+        let disowns = reason.is_some_and(|reason| NOT_ASSOCIATED.contains(&reason));
+        let forgot = disowns && heard.hearing.was_served && heard.hearing.is_reply;
+        let (recent, enough, symptom): (_, _, fn(_, _) -> _) = if ended.phase == Phase::Connected && !forgot {
+            (&mut self.drops, LOOP, |times, reason| Symptom::Dropped { times, reason })
+        } else if disowns && self.reminders.iter().next_back().is_none_or(|&(at, _)| now.since(at) >= REMINDER_GAP) {
+            (&mut self.reminders, if forgot { 1 } else { LOOP }, |times, _| Symptom::Forgotten { times })
         } else {
             return None;
         };
         let times = recent.push(now, frame.clone());
         progress.drops = Some(times);
-        let (_, first) = recent.iter().next().filter(|_| times >= LOOP)?;
+        let (_, first) = recent.iter().next().filter(|_| times >= enough)?;
         Some(symptom(times, reason).at(Stage::Connected, first, reason.and(Some(Field::ReasonCode))))
     }
 }

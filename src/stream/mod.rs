@@ -27,13 +27,15 @@ use crate::wire::{Field, Mac};
 
 /// Longer than any retry timer of the key exchange.
 pub const SILENCE: Duration = Duration::from_secs(5);
-/// A join that is quiet for this long after its silence is given up.
-const GIVE_UP: Duration = Duration::from_secs(25);
+/// A join that is quiet for this long after its silence is given up. EAP retries come up to 30 s apart.
+const GIVE_UP: Duration = Duration::from_secs(35);
 /// A stream at rest is forgotten after this long.
 const FORGET: Duration = Duration::from_secs(120);
 /// The seconds of a silence in which the AP must have been heard, or the sensor may just have been deaf.
 const LISTENED: u32 = 3;
 const EPISODE_FRAMES: u8 = 40;
+/// What a link awaits when no join is under way.
+pub const NOTHING: (&str, u8) = ("nothing", 0);
 const MAX_STATIONS: usize = 16_384;
 /// Returns to a BSS within a minute that make flapping.
 const FLAPPING: u8 = 3;
@@ -94,6 +96,14 @@ impl Streams {
             }
             Body::Loss(_) => return self.losses += 1,
             Body::Tick => return,
+            Body::End => {
+                let failures =
+                    self.stations.iter_mut().filter_map(|(&link, station)| Some((link, station.join.end()?)));
+                return out.extend(failures.map(|(link, failure)| Moment {
+                    outcome: Outcome { failure: Some(failure), ..Outcome::default() },
+                    ..Moment::new(StreamKey::Station(link), event.time, event.clock, Content::Rest)
+                }));
+            }
         };
         out.push(Moment::new(key, event.time, event.clock, content));
     }
@@ -126,9 +136,11 @@ impl Streams {
         }
         let stage_before = station.join.stage();
         let step = Step::of(kind, from, &digest, stage_before);
-        let (mut progress, mut outcome) = station.join.hear(&Heard { step, from, digest: &digest, frame, now });
-        if step == Step::Assoc && from == Side::Ap && digest.uint(Field::StatusCode) == Some(0) {
-            let returns = *progress.returns.insert(self.roam(link, now));
+        let (mut progress, mut outcome) =
+            station.join.hear(&Heard { step, from, hearing, digest: &digest, frame, now });
+        if step == Step::Assoc && from == Side::Ap {
+            let accepted = digest.uint(Field::StatusCode) == Some(0);
+            let returns = *progress.returns.insert(if accepted { self.roam(link, now) } else { 0 });
             let flapping = || Symptom::Flapping { returns }.at(Stage::Connected, frame, None);
             outcome.failure = outcome.failure.or_else(|| (returns >= FLAPPING).then(flapping));
         }

@@ -2,8 +2,8 @@
 
 use super::relation::{Memory, ZERO};
 use super::rule::{Form, form};
-use super::{Own, Token};
-use crate::stream::{Digest, Part, Progress, Step, is_zero};
+use super::{Class, Own, Token};
+use crate::stream::{Digest, NOTHING, Part, Progress, Step, is_zero};
 use crate::triage::{FrameEvent, Hearing, Link, Side};
 use crate::wire::{Field, Layer, Value};
 
@@ -24,8 +24,14 @@ pub(super) fn station(frame: &FrameEvent, role: &Role, progress: &Progress, memo
     let both = role.hearing.station_heard && role.hearing.ap_heard;
     tokens.push(Token::word(Own::Step, role.step.name(role.from)));
     tokens.push(Token::word(Own::Heard, if both { "both" } else { "one" }));
-    tokens.extend(progress.gap.map(|gap| Token::number(Own::Gap, gap.as_millis() as u64)));
-    tokens.extend(progress.awaited.into_iter().flat_map(awaited));
+    tokens.push(
+        progress.gap.map_or(Token::word(Own::Gap, "first"), |gap| Token::number(Own::Gap, gap.as_millis() as u64)),
+    );
+    if role.step == Step::Disconnect {
+        tokens.push(awaiting(Own::EndedAwaiting, progress.awaited));
+    } else if progress.gap.is_none() {
+        tokens.push(awaiting(Own::RestartedAwaiting, progress.awaited));
+    }
     for (name, count) in [(Own::Tries, progress.tries), (Own::Drops, progress.drops), (Own::Returns, progress.returns)]
     {
         tokens.extend(count.map(|count| Token::number(name, count.min(MANY))));
@@ -45,12 +51,14 @@ pub(super) fn routine(frame: &FrameEvent) -> Vec<Token> {
     tokens
 }
 
-pub(super) fn silence(waiting: (&'static str, u8)) -> Vec<Token> {
-    [Token::word(Own::Step, "silence")].into_iter().chain(awaited(waiting)).collect()
+pub(super) fn silence(awaited: (&'static str, u8)) -> Vec<Token> {
+    vec![Token::word(Own::Step, "silence"), awaiting(Own::SilentAwaiting, Some(awaited))]
 }
 
-fn awaited((what, asked): (&'static str, u8)) -> [Token; 2] {
-    [Token::word(Own::Awaited, what), Token::number(Own::Asked, asked.min(MANY))]
+/// One class for both, because a third try is ordinary for one message and never seen for another.
+fn awaiting(name: Own, awaited: Option<(&'static str, u8)>) -> Token {
+    let (what, asked) = awaited.unwrap_or(NOTHING);
+    Token { name: name.into(), class: Class::Counted(what, asked.min(MANY)), compared: None }
 }
 
 fn fields(frame: &FrameEvent, tokens: &mut Vec<Token>, mut token: impl FnMut(Field, Value) -> Option<Token>) {

@@ -35,6 +35,8 @@ pub struct Token {
 pub enum Class {
     Number(u64),
     Word(&'static str),
+    /// A word, and how many times.
+    Counted(&'static str, u8),
 }
 
 impl Token {
@@ -51,6 +53,7 @@ impl Token {
         match (self.compared, self.class) {
             (Some((number, _)), _) | (None, Class::Number(number)) => number.to_string(),
             (None, Class::Word(word)) => word.into(),
+            (None, Class::Counted(word, times)) => vocabulary::counted(word, times),
         }
     }
 

@@ -29,9 +29,10 @@ own_fields! {
     /// Whether the sensor has heard both sides of the link.
     Heard "heard",
     Gap "gap_ms",
-    Awaited "awaited",
-    /// How often what was awaited had been asked for.
-    Asked "asked",
+    /// What a join was waiting for, and how often it had asked, when it went quiet, was disconnected, or began again.
+    SilentAwaiting "silent_awaiting",
+    EndedAwaiting "ended_awaiting",
+    RestartedAwaiting "restarted_awaiting",
     Tries "tries",
     Drops "drops",
     Returns "returns",
@@ -66,9 +67,9 @@ impl Name {
         own.map(|&own| own.into()).or_else(|| Field::from_name(name).map(Name::Wire))
     }
 
-    /// Whether it tells how a join is getting on, and not what one frame says.
-    pub fn is_progress(self) -> bool {
-        matches!(self, Name::Own(own) if own != Own::End)
+    /// Whether it measures a join, and is nothing that a frame says or is.
+    pub fn is_tally(self) -> bool {
+        matches!(self, Name::Own(own) if !matches!(own, Own::Step | Own::Layer | Own::End))
     }
 
     /// Dense, below [`Name::COUNT`].

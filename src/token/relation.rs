@@ -155,6 +155,7 @@ fn distance(ahead: u64) -> &'static str {
         0 => SAME,
         1 => NEXT,
         2..=MAX_SKIP => SKIPPED,
+        _ if ahead.wrapping_neg() <= MAX_SKIP => "lagging",
         _ => JUMPED,
     }
 }

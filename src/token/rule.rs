@@ -89,7 +89,7 @@ pub(super) fn edges(name: Name) -> &'static [u64] {
         Name::Wire(Duration) => &[0, 1],
         Name::Wire(ListenInterval) => &[0, 1, 2048],
         Name::Wire(Aid) => &[0, 1, 2008],
-        Name::Wire(SaeSendConfirm) => &[0, 1, 2],
+        Name::Wire(SaeSendConfirm) => &[0, 1],
         Name::Wire(EapolLength | EapLength) => &[0, 4, 5, 2305],
         Name::Wire(KeyDataLength) => &[0, 20, 2305],
         _ => &[],
@@ -98,7 +98,7 @@ pub(super) fn edges(name: Name) -> &'static [u64] {
 
 /// The values that a standard defines for a choice. One of them that the corpus lacks is new, but not wrong.
 pub(super) fn defined(name: Name) -> &'static [RangeInclusive<u64>] {
-    let Name::Wire(field) = name else { return &[] };
+    let Name::Wire(field) = name else { return if name == Name::Own(Own::Tries) { &[1..=3] } else { &[] } };
     match field {
         Retry
         | PowerManagement
@@ -153,12 +153,26 @@ impl Token {
     pub fn habit(&self, step: &str) -> Habit {
         let field = match self.name {
             Name::Own(Own::Disconnects | Own::Requests | Own::NewBssids) => return Habit::Usual,
+            Name::Own(Own::Tries) => return Habit::Free,
             Name::Own(Own::Layer) if step.ends_with("traffic") => return Habit::Free,
             Name::Wire(field) if step != "beacon" => field,
             _ => return Habit::Bound,
         };
         match (field, self.class) {
             (Sequence | CurrentAp | RsnPmkid | KdePmkid | EapIdentity | DhcpYourIp | DhcpXid, _) => Habit::Free,
+            // The first key version encrypts with an IV, and SAE's counter may start anywhere.
+            (KeyIv | KeyRsc, _) if step == "m3" => Habit::Free,
+            (SaeSendConfirm, _) => Habit::Free,
+            // An AP lists all that it offers.
+            _ if form(field) == Some(Form::Negotiated) && matches!(step, "auth_response" | "assoc_response" | "m3") => {
+                if matches!(field, RsnPairwiseCount | RsnAkmCount | WpaPairwiseCount | WpaAkmCount)
+                    || !defined(self.name).is_empty()
+                {
+                    Habit::Free
+                } else {
+                    Habit::Usual
+                }
+            }
             (EapId, _) if step != "eap_response" => Habit::Usual,
             (KeyIv | KeyRsc | KeyId | Ssid, _) => Habit::Usual,
             (_, Class::Word(_)) => Habit::Bound,
@@ -168,8 +182,8 @@ impl Token {
             (KeyLength, _) if matches!(step, "m2" | "m4") => Habit::Usual,
             (
                 TypeSubtype | CapReserved1 | CapReserved2 | CapReserved3 | CapReserved4 | CapEpd | CapReserved5
-                | CapReserved6 | ListenInterval | SaeSendConfirm | RsnNoPairwise | RsnJointMultiBand | RsnPeerKey
-                | RsnSppRequired | RsnPbac | TlsContentType | ArpOpcode | DnsResponse | QosAmsdu,
+                | CapReserved6 | ListenInterval | RsnNoPairwise | RsnJointMultiBand | RsnPeerKey | RsnSppRequired
+                | RsnPbac | TlsContentType | ArpOpcode | DnsResponse | QosAmsdu,
                 _,
             ) => Habit::Usual,
             _ if defined(self.name).is_empty() => Habit::Bound,

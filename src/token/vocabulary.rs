@@ -32,6 +32,7 @@ impl Id {
 enum Learned {
     Number(u64),
     Word(String),
+    Counted(String, u8),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,6 +75,7 @@ impl Vocabulary {
                 entry.classes.push(match class {
                     Class::Number(number) => Learned::Number(entry.bucket(number)),
                     Class::Word(word) => Learned::Word(word.into()),
+                    Class::Counted(word, times) => Learned::Counted(word.into(), times),
                 });
             }
         }
@@ -90,11 +92,22 @@ impl Vocabulary {
         tokens.first().and_then(|step| self.encode(step)).is_some_and(|id| id.class >= FIRST_LEARNED)
     }
 
-    /// The class for a field's defined values that training never saw, if it has any.
-    pub fn other(&self, field: u16) -> Option<Id> {
+    /// The class of the values that a sender may rightly choose and training never saw, if there are any. Where no
+    /// standard narrows them down, that is every unknown value.
+    pub fn unseen(&self, field: u16) -> Option<Id> {
         let entry = &self.entries[usize::from(field)];
-        let unseen = |number| entry.class(Class::Number(number)) == OTHER;
-        entry.defined.iter().cloned().flatten().take(2 * MAX_CLASSES).any(unseen).then_some(Id { field, class: OTHER })
+        let is_unseen = |number| entry.class(Class::Number(number)) == OTHER;
+        match entry.defined[..] {
+            [] => Some(Id { field, class: UNKNOWN }),
+            _ => entry
+                .defined
+                .iter()
+                .cloned()
+                .flatten()
+                .take(2 * MAX_CLASSES)
+                .any(is_unseen)
+                .then_some(Id { field, class: OTHER }),
+        }
     }
 
     /// How many classes each field has.
@@ -115,6 +128,7 @@ impl Vocabulary {
         match id.class.checked_sub(FIRST_LEARNED).map(|learned| &entry.classes[usize::from(learned)]) {
             None => if id.class == OTHER { "other" } else { "unknown" }.into(),
             Some(Learned::Word(word)) => word.escape_debug().to_string(),
+            Some(Learned::Counted(word, times)) => counted(&word.escape_debug().to_string(), *times),
             Some(Learned::Number(number)) => match entry.edges.iter().find(|&edge| edge > number) {
                 Some(&next) if next - 1 > *number => format!("{number}-{}", next - 1),
                 None if !entry.edges.is_empty() => format!("{number}+"),
@@ -124,21 +138,23 @@ impl Vocabulary {
     }
 }
 
+pub(super) fn counted(word: &str, times: u8) -> String {
+    if times > 1 { format!("{word} x{times}") } else { word.into() }
+}
+
 impl Entry {
     fn bucket(&self, number: u64) -> u64 {
         self.edges.iter().rev().find(|&&edge| edge <= number).copied().unwrap_or(number)
     }
 
     fn class(&self, class: Class) -> u16 {
-        let position = match class {
-            Class::Number(number) => {
-                let bucket = Learned::Number(self.bucket(number));
-                self.classes.iter().position(|learned| *learned == bucket)
-            }
-            Class::Word(word) => {
-                self.classes.iter().position(|learned| matches!(learned, Learned::Word(w) if w == word))
-            }
-        };
+        let bucket = if let Class::Number(number) = class { self.bucket(number) } else { 0 };
+        let position = self.classes.iter().position(|learned| match (learned, class) {
+            (Learned::Number(number), Class::Number(_)) => *number == bucket,
+            (Learned::Word(learned), Class::Word(word)) => learned == word,
+            (Learned::Counted(learned, count), Class::Counted(word, times)) => learned == word && *count == times,
+            _ => false,
+        });
         match (position, class) {
             (Some(position), _) => FIRST_LEARNED + position as u16,
             (None, Class::Number(number)) if self.defined.iter().any(|range| range.contains(&number)) => OTHER,

@@ -11,9 +11,9 @@ use super::corpus::Episode;
 use crate::token::{Habit, Id, Token, Vocabulary};
 
 /// How often a redrawn value is any of those possible, and not drawn by frequency.
-const EVENLY: f64 = 0.1;
-/// How often a choice is replaced by one that training never saw.
-const NEW_CHOICE: f64 = 0.02;
+const EVENLY: f64 = 0.25;
+/// How often a choice is redrawn. What follows then no longer fits it, so this is rare.
+const RECHOSEN: f64 = 0.04;
 
 #[derive(Default)]
 pub struct Blur {
@@ -21,22 +21,20 @@ pub struct Blur {
     seen: BTreeMap<(&'static str, u16), Vec<Id>>,
     usual: BTreeMap<(&'static str, u16), Vec<Id>>,
     free: BTreeMap<u16, Vec<Id>>,
-    other: Vec<Option<Id>>,
 }
 
 impl Blur {
     pub fn learn(episodes: &[Episode], vocabulary: &Vocabulary) -> Blur {
-        let other = (0..vocabulary.class_counts().len()).map(|field| vocabulary.other(field as u16)).collect();
-        let mut blur = Blur { other, ..Blur::default() };
+        let mut blur = Blur::default();
         for tokens in episodes.iter().flatten() {
             let step = Token::step(tokens);
             for (token, id) in tokens.iter().filter_map(|token| Some((token, vocabulary.encode(token)?))) {
                 let possible = match token.habit(step) {
                     Habit::Usual => blur.usual.entry((step, id.field)).or_default(),
-                    Habit::Free => {
-                        blur.free.entry(id.field).or_insert_with(|| Vec::from_iter(blur.other[usize::from(id.field)]))
+                    Habit::Free | Habit::Choice => {
+                        blur.free.entry(id.field).or_insert_with(|| Vec::from_iter(vocabulary.unseen(id.field)))
                     }
-                    Habit::Bound | Habit::Choice => continue,
+                    Habit::Bound => continue,
                 };
                 if !possible.contains(&id) {
                     possible.push(id);
@@ -50,9 +48,7 @@ impl Blur {
     pub fn redraw(&self, id: Id, habit: Habit, step: &'static str, rng: &mut impl Rng) -> Id {
         let pool = match habit {
             Habit::Bound => None,
-            Habit::Choice => {
-                return self.other[usize::from(id.field)].filter(|_| rng.random_bool(NEW_CHOICE)).unwrap_or(id);
-            }
+            Habit::Choice => self.free.get(&id.field).filter(|_| rng.random_bool(RECHOSEN)),
             _ if !rng.random_bool(EVENLY) => self.seen.get(&(step, id.field)),
             Habit::Usual => self.usual.get(&(step, id.field)),
             Habit::Free => self.free.get(&id.field),

@@ -6,38 +6,39 @@ use rand::rngs::Xoshiro256PlusPlus;
 
 use super::corpus::{Episode, Sample, episodes};
 use super::distort::{distort, listened_to};
-use crate::detect::{Calibration, LinkLosses, mean_loss, token_id};
+use crate::detect::{LinkLosses, token_id};
 use crate::model::{Batch, Network, Scorer, Scores, Slot, scorer};
 use crate::token::Vocabulary;
 
-/// Each join counts twice: as captured, and as a worse sensor would have heard it. Also returns the mean loss.
-pub fn calibrate(
+/// The links of each device. Each join counts twice: as captured, and as a worse sensor would have heard it.
+pub fn measure(
     network: &Network,
     vocabulary: &Vocabulary,
-    held_out: &[Vec<Sample>],
+    held_out: &[Vec<&Sample>],
     seed: u64,
-) -> Result<(Calibration, f32)> {
+) -> Result<Vec<Vec<LinkLosses>>> {
     let mut scorer = scorer(network.architecture(), network.shape(), &network.weights(), network.device(), 1)?;
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let mut devices = Vec::new();
-    for samples in held_out {
+    let device = |samples: &Vec<&Sample>| {
         let heard = samples.iter().flat_map(|sample| [listened_to(&sample.events), distort(&sample.events, &mut rng)]);
-        let links = heard.filter_map(|events| episodes(&events)).map(|link| losses(&mut *scorer, vocabulary, &link));
-        devices.push(links.collect::<Result<Vec<_>>>()?);
-    }
-    let loss = mean_loss(devices.iter().flatten().flatten().flatten().map(|&(_, loss)| loss));
-    Ok((Calibration::fit(network.shape().fields(), &devices), loss))
+        heard
+            .map(|events| episodes(&events).unwrap_or_default())
+            .map(|link| losses(&mut *scorer, vocabulary, &link))
+            .collect()
+    };
+    held_out.iter().map(device).collect()
 }
 
 fn losses(scorer: &mut dyn Scorer, vocabulary: &Vocabulary, link: &[Episode]) -> Result<LinkLosses> {
     let (mut batch, mut scores, mut moments) = (Batch::default(), Scores::default(), Vec::new());
     for episode in link {
         for (index, tokens) in episode.iter().filter(|tokens| vocabulary.knows_step(tokens)).enumerate() {
-            let ids: Vec<_> = tokens.iter().filter_map(|token| vocabulary.encode(token)).map(token_id).collect();
+            let known = tokens.iter().filter_map(|token| Some((*token, token_id(vocabulary.encode(token)?))));
+            let (tokens, ids): (Vec<_>, Vec<_>) = known.unzip();
             batch.clear();
             batch.push(Slot(0), index == 0, &ids);
             scorer.score(&batch, f32::INFINITY, &mut scores)?;
-            moments.push(ids.into_iter().zip(scores.losses.iter().copied()).collect());
+            moments.push(tokens.into_iter().zip(scores.losses.iter().copied()).collect());
         }
     }
     Ok(moments)

@@ -13,8 +13,8 @@ use crate::token::{Token, Tokenizer};
 use crate::triage::{self, Body, Event};
 use crate::wire::Mac;
 
-/// One device in this many is kept out of training, to calibrate on.
-const HELD_OUT: usize = 5;
+/// The devices are dealt into this many folds, of which a calibration run holds one out.
+pub const FOLDS: usize = 5;
 /// Routine frames make a sample in runs of this length.
 const ROUTINE_RUN: usize = 64;
 
@@ -22,7 +22,6 @@ const ROUTINE_RUN: usize = 64;
 pub type Episode = Vec<Vec<Token>>;
 
 /// The events of one station in one capture, or of what belongs to no station there.
-#[derive(Clone)]
 pub struct Sample {
     pub events: Vec<Event>,
     /// It is more than a link on which only data was heard, or a channel's beacons.
@@ -47,7 +46,7 @@ impl Corpus {
                     Body::Station { link, .. } => stations.entry(link.station).or_default().push(event),
                     Body::Summary(summary) if summary.is_flood() => {}
                     Body::Beacon { .. } | Body::Summary(_) | Body::Routine(_) => air.push(event),
-                    Body::Heard(_) | Body::Loss(_) | Body::Tick => {}
+                    Body::Heard(_) | Body::Loss(_) | Body::Tick | Body::End => {}
                 }
                 Ok(())
             })?;
@@ -76,13 +75,23 @@ impl Corpus {
         self.devices.iter().filter(|samples| joins(samples)).count()
     }
 
-    /// The samples to train on, and the joins of each device held out.
-    pub fn split(self, seed: u64) -> (Vec<Sample>, Vec<Vec<Sample>>) {
-        let (mut joining, others): (Vec<_>, Vec<_>) = self.devices.into_iter().partition(|samples| joins(samples));
-        joining.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
-        let mut held_out = joining.split_off(joining.len() - joining.len() / HELD_OUT);
-        held_out.iter_mut().for_each(|samples| samples.retain(|sample| sample.is_join));
-        (joining.into_iter().chain(others).flatten().collect(), held_out)
+    /// Puts the devices that join first, in a seeded order, which deals them into the folds.
+    pub(super) fn shuffle(&mut self, seed: u64) {
+        self.devices.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        self.devices.sort_by_key(|samples| !joins(samples));
+    }
+
+    /// The samples to train on, and the joins of each device that `fold` holds out.
+    pub(super) fn split(&self, fold: Option<usize>) -> (Vec<&Sample>, Vec<Vec<&Sample>>) {
+        let (mut training, mut held_out) = (Vec::new(), Vec::new());
+        for (index, samples) in self.devices.iter().enumerate() {
+            if fold == Some(index % FOLDS) && joins(samples) {
+                held_out.push(samples.iter().filter(|sample| sample.is_join).collect());
+            } else {
+                training.extend(samples);
+            }
+        }
+        (training, held_out)
     }
 }
 

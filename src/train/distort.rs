@@ -7,21 +7,32 @@ use rand::{Rng, RngExt};
 
 use crate::stream::SILENCE;
 use crate::triage::{Body, Event, Side};
+use crate::wire::Kind;
 
 /// How often each distortion is applied. They combine, and about half of all joins are left with none but their pace.
-const LOSSY: f64 = 0.2;
-const ONE_SIDED: f64 = 0.15;
-const BEGINS_LATE: f64 = 0.1;
+const LOSSY: f64 = 0.15;
+const BURST_LOST: f64 = 0.1;
+const ONE_SIDED: f64 = 0.12;
+const BEGINS_LATE: f64 = 0.08;
 const ENDS_EARLY: f64 = 0.15;
+const FALSE_START: f64 = 0.08;
+/// The chance that a frame is sent again, too late to count as a retransmission.
+const REPEATED: f64 = 0.01;
 const LOSS_RATES: [f64; 3] = [0.05, 0.15, 0.3];
 const PACES: [f64; 6] = [0.3, 1.0, 1.0, 1.0, 3.0, 10.0];
 /// The chance that one frame comes late, as from a sleepy client or a distant server, and by how much at most.
 const DELAY: (f64, f64) = (0.02, 2.0);
+/// The chance that a connection has been idle before it is steered or ended.
+const IDLE: (f64, Duration) = (0.3, Duration::from_secs(20));
 /// Longer gaps are protocol timers, which a slow site does not stretch.
 const TIMER: Duration = Duration::from_millis(300);
 
 /// The stream is told what a real sensor could know of the loss: sequence numbers skip, and a side goes unheard.
 pub fn distort(events: &[Event], rng: &mut impl Rng) -> Vec<Event> {
+    let events = &stumble(events, rng);
+    let mut anywhere = || rng.random_range(0..events.len());
+    let burst = [anywhere(), anywhere()];
+    let burst = if rng.random_bool(BURST_LOST) { burst[0].min(burst[1])..burst[0].max(burst[1]) } else { 0..0 };
     let loss_rate = if rng.random_bool(LOSSY) { *LOSS_RATES.choose(rng).unwrap_or(&0.0) } else { 0.0 };
     let unheard = rng.random_bool(ONE_SIDED).then(|| if rng.random() { Side::Station } else { Side::Ap });
     let first = if rng.random_bool(BEGINS_LATE) { rng.random_range(0..events.len()) } else { 0 };
@@ -34,9 +45,16 @@ pub fn distort(events: &[Event], rng: &mut impl Rng) -> Vec<Event> {
         let gap = event.clock.since(std::mem::replace(&mut was, event.clock));
         let delay = if rng.random_bool(DELAY.0) { DELAY.1 * rng.random::<f64>().powi(2) } else { 0.0 };
         clock = clock + if gap < TIMER { gap.mul_f64(pace) } else { gap } + Duration::from_secs_f64(delay);
+        if interrupts(&event) && rng.random_bool(IDLE.0) {
+            clock = clock + IDLE.1;
+        }
         event.clock = clock;
         if let Body::Station { from, hearing, .. } = &mut event.body {
-            if !(first..=last).contains(&index) || unheard == Some(*from) || rng.random_bool(loss_rate) {
+            if !(first..=last).contains(&index)
+                || burst.contains(&index)
+                || unheard == Some(*from)
+                || rng.random_bool(loss_rate)
+            {
                 missed[*from as usize] = missed[*from as usize].saturating_add(1);
                 continue;
             }
@@ -50,6 +68,28 @@ pub fn distort(events: &[Event], rng: &mut impl Rng) -> Vec<Event> {
         out.push(event);
     }
     listened_to(&out)
+}
+
+/// A station may get part of the way and begin again, and either side may say something twice.
+fn stumble(events: &[Event], rng: &mut impl Rng) -> Vec<Event> {
+    let start = if rng.random_bool(FALSE_START) { rng.random_range(0..events.len().min(16)) } else { 0 };
+    let (mut out, mut later) = (Vec::with_capacity(events.len()), Duration::ZERO);
+    for (index, event) in events[..start].iter().chain(events).enumerate() {
+        if index == start && start > 0 {
+            later += events[start - 1].clock.since(events[0].clock) + SILENCE.mul_f64(1.5 * rng.random::<f64>());
+        }
+        out.push(Event { clock: event.clock + later, ..event.clone() });
+        if matches!(event.body, Body::Station { .. }) && rng.random_bool(REPEATED) {
+            later += Duration::from_secs_f64(rng.random());
+            out.push(Event { clock: event.clock + later, ..event.clone() });
+        }
+    }
+    out
+}
+
+fn interrupts(event: &Event) -> bool {
+    let Body::Station { frame, .. } = &event.body else { return false };
+    frame.frame().is_some_and(|frame| matches!(frame.kind(), Kind::Action | Kind::Deauth | Kind::Disassoc))
 }
 
 /// Adds the beacons and the time that make each long gap, and the end, a silence.

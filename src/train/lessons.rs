@@ -18,8 +18,8 @@ const VOCABULARY_PASSES: usize = 4;
 /// Past this many episodes with the same steps, their share grows only with the square root of their number.
 const COMMON: f64 = 30.0;
 
-pub struct Lessons {
-    samples: Vec<Sample>,
+pub struct Lessons<'a> {
+    samples: Vec<&'a Sample>,
     vocabulary: Vocabulary,
     blur: Blur,
     tokens_per_step: usize,
@@ -27,9 +27,9 @@ pub struct Lessons {
     waiting: Vec<Vec<TokenId>>,
 }
 
-impl Lessons {
+impl<'a> Lessons<'a> {
     /// `vocabulary` is extended by what the samples hold.
-    pub fn new(samples: Vec<Sample>, mut vocabulary: Vocabulary, tokens_per_step: usize, seed: u64) -> Self {
+    pub fn new(samples: Vec<&'a Sample>, mut vocabulary: Vocabulary, tokens_per_step: usize, seed: u64) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let mut seen: Vec<_> =
             samples.iter().filter_map(|sample| episodes(&listened_to(&sample.events))).flatten().collect();
@@ -77,7 +77,7 @@ impl Lessons {
 }
 
 /// Every sample once, distorted, with the commonest kinds of episode thinned out.
-fn pass(samples: &[Sample], rng: &mut Xoshiro256PlusPlus) -> Vec<Episode> {
+fn pass(samples: &[&Sample], rng: &mut Xoshiro256PlusPlus) -> Vec<Episode> {
     let mut all: Vec<_> =
         samples.iter().filter_map(|sample| episodes(&distort(&sample.events, rng))).flatten().collect();
     let steps = |episode: &Episode| episode.iter().map(|tokens| Token::step(tokens)).collect::<Vec<_>>();

@@ -16,7 +16,7 @@ pub use self::corpus::Corpus;
 use self::fit::Trainer;
 use self::lessons::Lessons;
 pub use self::preset::Preset;
-use crate::detect::{Meta, Model};
+use crate::detect::{Calibration, Meta, Model, mean_loss};
 use crate::model::{Checkpoint, DeviceChoice, Network, Shape};
 use crate::token::Vocabulary;
 
@@ -30,25 +30,35 @@ pub struct Plan {
 }
 
 /// Trains and calibrates a model. `progress` gets each step's loss.
-pub fn train(corpus: Corpus, plan: &Plan, mut progress: impl FnMut(f32)) -> Result<Model> {
-    let Plan { preset: Preset { architecture, recipe, tokens_per_step }, seed, device } = plan;
+pub fn train(mut corpus: Corpus, plan: &Plan, mut progress: impl FnMut(f32)) -> Result<Model> {
+    let Plan { preset: Preset { architecture, recipe, tokens_per_step, calibration_runs }, seed, device } = plan;
     let (devices, frames, failed) = (corpus.joining_devices(), corpus.frames, corpus.failed);
     ensure!(
         devices >= MIN_DEVICES,
         "too little to learn from: the captures hold healthy joins of {devices} devices, and training needs \
          {MIN_DEVICES}. Capture for longer, on a channel where clients connect"
     );
-    let (samples, held_out) = corpus.split(*seed);
-    let mut lessons = Lessons::new(samples, Vocabulary::default(), *tokens_per_step, *seed);
-    let shape = Shape::new(lessons.vocabulary().class_counts());
-    let mut trainer = Trainer::new(Network::new(architecture, &shape, device.resolve()?, *seed)?, *recipe)?;
-    while trainer.steps_done() < recipe.steps {
-        let batch = lessons.next_batch();
-        progress(trainer.step(&batch.iter().map(Vec::as_slice).collect::<Vec<_>>())?);
+    corpus.shuffle(*seed);
+    let mut fit = |samples| -> Result<_> {
+        let mut lessons = Lessons::new(samples, Vocabulary::default(), *tokens_per_step, *seed);
+        let shape = Shape::new(lessons.vocabulary().class_counts());
+        let mut trainer = Trainer::new(Network::new(architecture, &shape, device.resolve()?, *seed)?, *recipe)?;
+        while trainer.steps_done() < recipe.steps {
+            let batch = lessons.next_batch();
+            progress(trainer.step(&batch.iter().map(Vec::as_slice).collect::<Vec<_>>())?);
+        }
+        Ok((trainer, lessons.vocabulary().clone()))
+    };
+    let mut held_out = Vec::new();
+    for fold in 0..*calibration_runs {
+        let (samples, unseen) = corpus.split(Some(fold));
+        let (trainer, vocabulary) = fit(samples)?;
+        held_out.extend(calibrate::measure(trainer.network(), &vocabulary, &unseen, *seed)?);
     }
-
-    let (network, vocabulary) = (trainer.network(), lessons.vocabulary().clone());
-    let (calibration, held_out_loss) = calibrate::calibrate(network, &vocabulary, &held_out, *seed)?;
+    let (trainer, vocabulary) = fit(corpus.split(None).0)?;
+    let (network, shape) = (trainer.network(), trainer.network().shape().clone());
+    let calibration = Calibration::fit(&vocabulary, &held_out);
+    let held_out_loss = mean_loss(held_out.iter().flatten().flatten().flatten().map(|&(_, loss)| loss));
     let provenance = json!({
         "airlint": env!("CARGO_PKG_VERSION"),
         "recipe": recipe,

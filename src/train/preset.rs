@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::corpus::FOLDS;
 use super::fit::Recipe;
 use crate::model::Architecture;
 
@@ -18,6 +19,9 @@ pub struct Preset {
     pub architecture: Architecture,
     pub recipe: Recipe,
     pub tokens_per_step: usize,
+    /// Further models, each trained without a fifth of the devices and measured on those. More give a surer
+    /// calibration, and each takes as long as the model itself.
+    pub calibration_runs: usize,
 }
 
 impl Preset {
@@ -38,6 +42,7 @@ impl Preset {
             (1..=MAX_TOKENS_PER_STEP).contains(&tokens),
             "`tokens_per_step` must be from 1 to {MAX_TOKENS_PER_STEP}"
         );
+        ensure!((1..=FOLDS).contains(&preset.calibration_runs), "`calibration_runs` must be from 1 to {FOLDS}");
         Ok(preset)
     }
 }

@@ -41,12 +41,14 @@ pub enum Body {
     /// Frames that reached this machine and were dropped.
     Loss(u64),
     Tick,
+    /// The source has no more to say.
+    End,
 }
 
 impl Event {
     /// Whether losing this event could hide a failed join.
     pub fn is_join(&self) -> bool {
-        matches!(self.body, Body::Station { .. } | Body::Loss(_))
+        matches!(self.body, Body::Station { .. } | Body::Loss(_) | Body::End)
     }
 }
 
@@ -96,6 +98,10 @@ pub struct Hearing {
     pub ap_dbm: Option<i8>,
     /// The share of recent frames that were retransmissions.
     pub retry_share: f32,
+    /// The AP has sent the station data since the last step of a join or disconnect.
+    pub was_served: bool,
+    /// The other side sent a frame just before this one.
+    pub is_reply: bool,
     /// How far the sender's sequence number moved since the last frame heard with the same counter.
     pub sequence_step: Option<u16>,
 }

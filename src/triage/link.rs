@@ -10,6 +10,8 @@ use crate::wire::Frame;
 const RETRY_WINDOW: Duration = Duration::from_millis(500);
 /// A copy without the retry flag, from a second radio or a driver that clears it, follows within this time.
 const COPY_WINDOW: Duration = Duration::from_millis(20);
+/// A frame that answers another follows it within this time.
+const REPLY_WINDOW: Duration = Duration::from_millis(50);
 const MAX_EVENTS_A_SECOND: u16 = 256;
 /// ARP and DNS frames passed on after each join.
 const LOOKUPS: u8 = 4;
@@ -43,7 +45,7 @@ pub(super) struct LinkState {
 
 #[derive(Default)]
 struct Sender {
-    heard: bool,
+    heard: Option<Clock>,
     dbm: Option<i8>,
     /// Frames that take part in a connection, without retransmissions.
     spoke: u8,
@@ -60,7 +62,7 @@ impl LinkState {
         self.frames = (self.frames + 1).min(RETRY_MEMORY);
         self.retry_share += (f32::from(frame.retry()) - self.retry_share) / f32::from(self.frames);
         let sender = &mut self.sides[from as usize];
-        sender.heard = true;
+        sender.heard = Some(now);
         sender.dbm = dbm.or(sender.dbm);
         if news == News::None {
             return Verdict::Routine;
@@ -129,8 +131,10 @@ impl LinkState {
         let [station, ap] = &self.sides;
         Hearing {
             ssid: None,
-            station_heard: station.heard,
-            ap_heard: ap.heard,
+            station_heard: station.heard.is_some(),
+            ap_heard: ap.heard.is_some(),
+            was_served: ap.traffic_reported && self.disconnects <= 1,
+            is_reply: station.heard.zip(ap.heard).is_some_and(|(a, b)| a.max(b).since(a.min(b)) <= REPLY_WINDOW),
             station_dbm: station.dbm,
             ap_dbm: ap.dbm,
             retry_share: self.retry_share,

@@ -126,6 +126,7 @@ impl Triage {
     pub fn finish(&mut self, out: &mut Vec<Event>) {
         self.expire(None, out);
         self.summarise(None, out);
+        out.push(self.event(Body::End));
     }
 
     pub fn counts(&self) -> Counts {

@@ -40,6 +40,10 @@ impl Sink<'_> for Copy {
             return;
         }
         self.keep = self.keep.max(at.end);
+        // A TLS record is known by its header and the byte after it.
+        if field == Field::TlsContentType {
+            self.keep = self.keep.max(at.end + 5);
+        }
         // An element is kept whole, also where none of its fields has a name here.
         if let (Field::TagLength | Field::ExtTagLength, Value::Uint(len)) = (field, value) {
             self.keep = self.keep.max(at.end + len as usize + usize::from(field == Field::ExtTagLength));

@@ -110,7 +110,7 @@ impl Gate {
                     self.lose(&event, 1);
                 }
                 Body::Beacon { .. } | Body::Routine(_) => shed(Dropped::Overload),
-                Body::Heard(_) | Body::Summary(_) | Body::Tick => {}
+                Body::Heard(_) | Body::Summary(_) | Body::Tick | Body::End => {}
             }
         }
         admitted
