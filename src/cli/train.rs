@@ -1,21 +1,24 @@
 //! `airlint train`: a model from captures.
 
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::capture::capture_files;
+use crate::detect::Model;
 use crate::model::DeviceChoice;
-use crate::train::{Corpus, Plan, Preset, train};
+use crate::train::{Corpus, Plan, Preset, State, train};
 use crate::triage;
 
 /// Train a model on captures of mostly healthy traffic
 ///
 /// Joins that the protocol shows to have failed are left out. Calibration comes from further runs, each of
-/// which holds out a fifth of the devices.
+/// which holds out a fifth of the devices. After an interruption, the same command goes on where it stopped.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  airlint train captures/ --out site.safetensors")]
+#[command(after_help = "Examples:\n  airlint train --from default site/ --out site.safetensors\n  \
+                        airlint train captures/ --out own.safetensors")]
 pub struct Args {
     /// pcap or pcapng files (gzipped or not), or folders of them
     #[arg(required = true, value_name = "FILE")]
@@ -23,9 +26,12 @@ pub struct Args {
     /// Where to write the checkpoint
     #[arg(long, value_name = "MODEL")]
     out: PathBuf,
-    /// The model's size and recipe: default, tiny, or a YAML file
-    #[arg(long, value_name = "NAME", default_value = "default")]
-    preset: String,
+    /// Fit this model to the captures, keeping its size and what it knows; `default` is the built-in one
+    #[arg(long, value_name = "MODEL")]
+    from: Option<PathBuf>,
+    /// The model's size and recipe: default, site, tiny, or a YAML file [default: default, or site with --from]
+    #[arg(long, value_name = "NAME")]
+    preset: Option<String>,
     /// Optimiser steps of each run [default: the preset's]
     #[arg(long, value_name = "N")]
     steps: Option<usize>,
@@ -41,37 +47,53 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut preset = Preset::named(&args.preset)?;
+    let mut preset =
+        Preset::named(args.preset.as_deref().unwrap_or(if args.from.is_some() { "site" } else { "default" }))?;
     if let Some(steps) = args.steps {
         preset.recipe.warmup = preset.recipe.warmup.min(steps / 10);
         preset.recipe.steps = steps;
     }
     preset.recipe.validate()?;
-    let files = capture_files(&args.files)?;
-    let reading = bar("reading", files.len())?;
-    let corpus = Corpus::read(&files, &triage::Settings { all_frames: args.all_frames }, || reading.inc(1))?;
-    reading.finish_and_clear();
+    let base = args.from.map(|from| Model::named(Some(&from))).transpose()?;
+    let plan = Plan { preset, seed: args.seed, device: args.device.resolve()?, base };
+    let mut state = State::beside(&args.out)?;
+    let corpus = read(&capture_files(&args.files)?, &triage::Settings { all_frames: args.all_frames })?;
     let (frames, devices, failed) = (corpus.frames, corpus.joining_devices(), corpus.failed);
     eprintln!("frames: {frames}, devices with healthy joins: {devices}, stations left out for a failure: {failed}");
 
-    let steps = preset.recipe.steps as u64 * (preset.calibration_runs as u64 + 1);
-    let (training, mut mean) = (bar("training", steps as usize)?, None);
-    let model = train(corpus, &Plan { preset, seed: args.seed, device: args.device }, |loss| {
-        let mean = *mean.insert(mean.map_or(loss, |mean| mean + (loss - mean) / 50.0));
-        training.set_message(format!("loss {mean:.4}"));
+    state.restore(&corpus, &plan)?.iter().for_each(|refusal| eprintln!("airlint: {refusal}"));
+    let (done, steps) = (state.steps_done(), plan.preset.recipe.steps.saturating_mul(plan.preset.runs()));
+    if done > 0 {
+        eprintln!("resuming after step {done} of {steps}");
+    }
+    let (training, mean) = (bar("training", steps)?.with_position(done as u64), Mutex::new(None));
+    training.reset_eta();
+    let model = train(corpus, &plan, &state, |loss| {
+        let mut mean = mean.lock().unwrap_or_else(PoisonError::into_inner);
+        let smooth = mean.map_or(loss, |mean| mean + (loss - mean) / 50.0);
+        *mean = Some(smooth);
+        training.set_message(format!("loss {smooth:.4}"));
         training.inc(1);
-        if training.is_hidden() && training.position().is_multiple_of(steps.div_ceil(10)) {
-            eprintln!("step {} of {steps}, loss {mean:.4}", training.position());
+        if training.is_hidden() && training.position().is_multiple_of(steps.div_ceil(10) as u64) {
+            eprintln!("step {} of {steps}, loss {smooth:.4}", training.position());
         }
     })?;
     training.finish_and_clear();
     model.checkpoint().save(&args.out)?;
+    state.discard()?;
     let loss = model.checkpoint().meta.provenance["held_out_loss"].as_f64().unwrap_or_default();
     eprintln!("wrote model {} to {:?}; loss on held-out devices {loss:.4}", model.id(), args.out);
     Ok(())
 }
 
-fn bar(what: &'static str, len: usize) -> Result<ProgressBar> {
+pub(super) fn read(files: &[PathBuf], settings: &triage::Settings) -> Result<Corpus> {
+    let reading = bar("reading", files.len())?;
+    let corpus = Corpus::read(files, settings, || reading.inc(1));
+    reading.finish_and_clear();
+    corpus
+}
+
+pub(super) fn bar(what: &'static str, len: usize) -> Result<ProgressBar> {
     let style = ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} {msg} ({eta} left)")?;
     Ok(ProgressBar::new(len as u64).with_style(style).with_prefix(what))
 }

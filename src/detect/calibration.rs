@@ -13,6 +13,8 @@ const VALUE_SHARE: f32 = 0.02;
 const ORDER_SHARE: f32 = 0.002;
 /// The false-alarm rates at which thresholds are stored.
 const RATES: [f32; 7] = [0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005];
+/// A site's links show the threshold for a rate when this many of them lie above it.
+const RESOLVING: f32 = 4.0;
 
 /// How surprising healthy devices are, measured by models that were not trained on them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,6 +39,11 @@ pub type LinkLosses = Vec<Vec<Scored>>;
 impl Calibration {
     /// `devices` holds the links of each device, so that a device with many joins has one say in an allowance.
     pub fn fit(vocabulary: &Vocabulary, devices: &[Vec<LinkLosses>]) -> Self {
+        Self::fit_above(None, vocabulary, devices)
+    }
+
+    /// For a model fitted to a site, whose devices can only raise the figures of `floor`, and none of them alone.
+    pub fn fit_above(floor: Option<&Self>, vocabulary: &Vocabulary, devices: &[Vec<LinkLosses>]) -> Self {
         let fields = vocabulary.class_counts().len();
         let known = |&(token, loss): &Scored| Some((token_id(vocabulary.encode(&token)?), loss));
         let (mut values, mut orders) = (vec![Vec::new(); fields], Vec::new());
@@ -49,22 +56,33 @@ impl Calibration {
             values.iter_mut().zip(worst).for_each(|(all, worst)| all.extend(worst));
             orders.push(order);
         }
+        let allowance = |share: f32, losses: &mut [f32], floor: Option<f32>| match floor {
+            Some(floor) => exceeded_by(share.max(1.5 / losses.len() as f32), losses).max(floor),
+            None => exceeded_by(share, losses),
+        };
+        let least = |field| floor.map(|floor| floor.value_allowance.get(field).copied().unwrap_or(0.0));
         let allowances = Self {
-            value_allowance: values.iter_mut().map(|losses| exceeded_by(VALUE_SHARE, losses)).collect(),
-            order_allowance: exceeded_by(ORDER_SHARE, &mut orders),
+            value_allowance: (0..fields)
+                .map(|field| allowance(VALUE_SHARE, &mut values[field], least(field)))
+                .collect(),
+            order_allowance: allowance(ORDER_SHARE, &mut orders, floor.map(|floor| floor.order_allowance)),
             worst_field: Tail::default(),
             frame_mean: Tail::default(),
         };
-        let tail = |score: &dyn Fn(&[Scored]) -> f32| {
+        let tail = |floor: Option<&Tail>, score: &dyn Fn(&[Scored]) -> f32| {
             let highest = |link: &LinkLosses| link.iter().map(|moment| score(moment)).fold(0.0, f32::max);
-            Tail::fit(devices.iter().flatten().filter(|link| !link.is_empty()).map(highest).collect())
+            let scores = devices.iter().flatten().filter(|link| !link.is_empty()).map(highest).collect();
+            match floor {
+                Some(floor) => floor.raised_by(scores),
+                None => Tail::fit(scores),
+            }
         };
         // A tally raises no alert by itself, so it sets no threshold.
-        let worst_field = tail(&|moment| {
+        let worst_field = tail(floor.map(|floor| &floor.worst_field), &|moment| {
             let alerting = moment.iter().filter(|(token, _)| !token.name.is_tally()).filter_map(known);
             alerting.map(|(token, loss)| allowances.score(token, loss).0).fold(0.0, f32::max)
         });
-        let frame_mean = tail(&|moment| {
+        let frame_mean = tail(floor.map(|floor| &floor.frame_mean), &|moment| {
             let is_frame = moment.iter().any(|(token, _)| matches!(token.name, Name::Wire(_)));
             if is_frame { mean_loss(moment.iter().map(|&(_, loss)| loss)) } else { 0.0 }
         });
@@ -91,6 +109,18 @@ impl Tail {
     fn fit(mut scores: Vec<f32>) -> Self {
         let resolved = 1.0 / scores.len().max(1) as f32;
         Self(RATES.map(|rate| (rate, beyond(resolved.max(rate), exceeded_by(rate, &mut scores), rate))).into())
+    }
+
+    /// Only the rates that `scores` resolve count. Extrapolating from a small site would deafen the model.
+    fn raised_by(&self, mut scores: Vec<f32>) -> Self {
+        let mut measured = 0.0;
+        let raise = |&(rate, score): &(f32, f32)| {
+            if scores.len() as f32 * rate >= RESOLVING {
+                measured = exceeded_by(rate, &mut scores);
+            }
+            (rate, score.max(measured))
+        };
+        Self(self.0.iter().map(raise).collect())
     }
 
     /// The score that this share of healthy links is expected to reach.
@@ -144,6 +174,21 @@ mod tests {
         let score = |token| calibration.score(token_id(vocabulary.encode(&token).unwrap()), loss(9.0)).0;
         let threshold = calibration.worst_field.threshold(0.005);
         assert!(score(steady) > threshold && threshold > score(fickle));
+    }
+
+    #[test]
+    fn a_site_raises_a_floor_only_as_far_as_several_of_its_devices_show() {
+        let token = Token { name: Field::StatusCode.into(), class: Class::Number(0), compared: None };
+        let mut vocabulary = Vocabulary::default();
+        vocabulary.learn([token]);
+        let device = |&value: &f32| vec![vec![vec![(token, Loss { field: 0.0, value })]]];
+        let floor = Calibration::fit(&vocabulary, &[2.0; 1000].each_ref().map(device));
+        let site = |losses: &[f32]| {
+            Calibration::fit_above(Some(&floor), &vocabulary, &Vec::from_iter(losses.iter().map(device)))
+        };
+        assert_eq!(site(&[0.0, 0.0, 0.0, 0.0, 20.0]), floor);
+        assert_eq!(site(&[0.0, 0.0, 0.0, 9.0, 20.0]).value_allowance, [9.0]);
+        assert_eq!(site(&[&[0.0; 990][..], &[9.0; 10]].concat()).worst_field.threshold(0.005), 7.0);
     }
 
     #[test]

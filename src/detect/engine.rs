@@ -49,8 +49,14 @@ impl Engine {
     /// Builds the scorer and tries it, so that a model that cannot score is refused here.
     pub fn new(model: Arc<Model>, device: DeviceChoice) -> Result<Engine> {
         let checkpoint = model.checkpoint();
-        let mut scorer =
+        let scorer =
             scorer(&checkpoint.architecture, &checkpoint.shape, &checkpoint.weights, device.resolve()?, SLOTS)?;
+        Self::with_scorer(model, scorer)
+    }
+
+    /// `scorer` stands in for the model's network.
+    pub fn with_scorer(model: Arc<Model>, mut scorer: Box<dyn Scorer>) -> Result<Engine> {
+        let checkpoint = model.checkpoint();
         let (mut batch, mut scores) = (Batch::default(), Scores::default());
         let trial: Vec<_> =
             (0..checkpoint.shape.fields().min(64) as u16).map(|field| TokenId { field, value: 0 }).collect();

@@ -65,10 +65,11 @@ impl<M: Serialize + DeserializeOwned> Checkpoint<M> {
         read(path).and_then(|bytes| Self::from_bytes(&bytes)).with_context(|| format!("cannot load the model {path:?}"))
     }
 
-    /// A reader of `path` sees the old file or the new one, whole, also after a crash.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        self.to_bytes().and_then(|bytes| write(path, &bytes)).with_context(|| format!("cannot save the model {path:?}"))
+        self.to_bytes()
+            .and_then(|bytes| write_atomically(path, &bytes))
+            .with_context(|| format!("cannot save the model {path:?}"))
     }
 }
 
@@ -137,7 +138,8 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+/// A reader of `path` sees the old file or the new one, whole, also after a crash.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     // The mode of an ordinary file, less the umask: a daemon under another user must be able to read it.
     let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;

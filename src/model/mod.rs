@@ -5,6 +5,7 @@
 mod architecture;
 mod batch;
 mod checkpoint;
+mod counts;
 mod device;
 mod ends;
 mod fused;
@@ -21,9 +22,10 @@ use tch::Device;
 
 pub use architecture::Architecture;
 pub use batch::{Batch, Expectation, Loss, Scores, Slot};
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, write_atomically};
+pub use counts::Counts;
 pub use device::DeviceChoice;
-pub use fused::{FusedGradient, square_product};
+pub use fused::{FusedGradient, Grammar, sample, square_product};
 pub use mamba2::Mamba2Config;
 pub use network::Network;
 pub use shape::{Shape, TokenId};

@@ -233,3 +233,54 @@ fn cuda_is_never_a_silent_fall_back() {
         (auto, cuda) => assert_eq!(cuda.unwrap(), auto),
     }
 }
+
+const SMALL: Mamba2Config = Mamba2Config { layers: 2, width: 16, expand: 2, state: 16, head: 16, conv: 3 };
+
+fn losses_of(architecture: &Architecture, shape: &Shape, weights: &Weights, tokens: &[TokenId]) -> Vec<Loss> {
+    let (mut batch, mut scores) = (Batch::default(), Scores::default());
+    batch.push(Slot(0), true, tokens);
+    scorer(architecture, shape, weights, Device::Cpu, 1).unwrap().score(&batch, f32::INFINITY, &mut scores).unwrap();
+    scores.losses
+}
+
+#[test]
+fn grown_weights_keep_what_was_learned_and_a_new_class_starts_as_its_like() {
+    let Case { architecture, shape: old, weights, streams, .. } = Case::new(SMALL, 1);
+    let mut classes = [old.classes(), &[3]].concat();
+    classes[0] += 1;
+    let (new, like) = (Shape::new(classes), TokenId { field: 0, value: 0 });
+    let grown = weights.grown(&architecture, [&old, &new], |_| like, 0).unwrap();
+    let before = [&[like], &streams[0][..]].concat();
+    let after = [&[TokenId { value: old.classes()[0], ..like }], &streams[0][..]].concat();
+    let losses = losses_of(&architecture, &new, &grown, &after);
+    for ((token, was), is) in before.iter().zip(losses_of(&architecture, &old, &weights, &before)).zip(losses) {
+        // A new choice takes a share of the odds, and nothing else changes.
+        assert!((0.0..0.5).contains(&(is.field - was.field + 1e-5)), "{was:?} {is:?}");
+        assert!(token.field == 0 || is.value == was.value, "{was:?} {is:?}");
+    }
+}
+
+#[test]
+fn samples_follow_the_odds_that_the_scorer_gives() {
+    struct Pairs;
+    impl Grammar for Pairs {
+        fn allows(&self, token: TokenId) -> bool {
+            token != TokenId { field: 1, value: 1 }
+        }
+
+        fn ends(&self, episode: &[TokenId], _: &mut impl rand::Rng) -> bool {
+            episode.len() == 2
+        }
+    }
+    let (architecture, shape) = (Architecture::Mamba2(SMALL), Shape::new(vec![2, 2]));
+    let weights = Weights::random(&architecture, &shape, 3).unwrap();
+    let drawn = sample(&architecture, &shape, &weights, &Pairs, 80_000, &mut Xoshiro256PlusPlus::seed_from_u64(0));
+    let (drawn, tokens) = (drawn.unwrap(), [(0, 0), (0, 1), (1, 0)].map(|(field, value)| TokenId { field, value }));
+    for pair in tokens.iter().flat_map(|&first| tokens.map(|second| [first, second])) {
+        let losses = losses_of(&architecture, &shape, &weights, &pair);
+        let nats =
+            pair.iter().zip(losses).map(|(token, loss)| if token.field == 1 { loss.field } else { loss.total() });
+        let share = drawn.iter().filter(|episode| **episode == pair).count() as f32 / drawn.len() as f32;
+        assert!((share - (-nats.sum::<f32>()).exp()).abs() < 0.01, "{pair:?}: {share}");
+    }
+}

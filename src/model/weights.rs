@@ -7,7 +7,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use tch::{Device, Tensor};
 
-use super::{Architecture, Shape};
+use super::ends::Ends;
+use super::{Architecture, Shape, TokenId};
 
 /// Row-major. A projection is `[inputs, outputs]`.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +47,41 @@ impl Weights {
             (parameter.name, Array { dims: parameter.dims, values })
         };
         Ok(architecture.layout(shape)?.into_iter().map(draw).collect())
+    }
+
+    /// For a vocabulary that has grown from `old` to `new`. A new class of an old field starts as a copy of the class
+    /// that `like` gives for it, and a new field as in an untrained model.
+    pub fn grown(
+        &self,
+        architecture: &Architecture,
+        [old, new]: [&Shape; 2],
+        like: impl Fn(TokenId) -> TokenId,
+        seed: u64,
+    ) -> Result<Self> {
+        self.check(architecture, old)?;
+        let kept = old.fields() <= new.fields() && old.classes().iter().zip(new.classes()).all(|(old, new)| old <= new);
+        ensure!(kept, "a vocabulary cannot shrink");
+        let (Architecture::Mamba2(config), mut grown) = (architecture, Self::random(architecture, new, seed)?);
+        let ends = Ends::new(config.width, new, |parameter| parameter.name);
+        for (name, to) in &mut grown.0 {
+            let from = &self.0[name];
+            if [&ends.value_embedding, &ends.value_head, &ends.value_bias].contains(&name) {
+                let row = to.values.len() / new.total_classes();
+                for (field, &count) in (0..=u16::MAX).zip(old.classes()) {
+                    for token in (0..new.classes()[usize::from(field)]).map(|value| TokenId { field, value }) {
+                        let source = old.class(if token.value < count { token } else { like(token) });
+                        to.values[new.class(token) * row..][..row].copy_from_slice(&from.values[source * row..][..row]);
+                    }
+                }
+            } else {
+                // New fields come last, whether they are rows or columns.
+                let [to_row, from_row] = [&*to, from].map(|array| array.dims[array.dims.len() - 1]);
+                for (to, from) in to.values.chunks_mut(to_row).zip(from.values.chunks(from_row)) {
+                    to[..from_row].copy_from_slice(from);
+                }
+            }
+        }
+        Ok(grown)
     }
 
     /// In order of name.

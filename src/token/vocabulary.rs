@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Class, Name, Token, rule};
+use super::{Class, Habit, Name, Token, rule};
 
 /// Classes that every field has: a value never seen in training, and one never seen but defined by a standard.
 const UNKNOWN: u16 = 0;
@@ -110,6 +110,23 @@ impl Vocabulary {
         }
     }
 
+    /// The class that a learned one's values had before they were learned.
+    pub fn unlearned(&self, id: Id) -> Id {
+        let entry = &self.entries[usize::from(id.field)];
+        let is_defined = |number| entry.defined.iter().any(|range| range.contains(number));
+        let was_other = matches!(entry.learned(id.class), Some(Learned::Number(number)) if is_defined(number));
+        Id { class: if was_other { OTHER } else { UNKNOWN }, ..id }
+    }
+
+    /// The habit of the tokens of a class, in a moment of the kind `step`.
+    pub fn habit(&self, id: Id, step: &str) -> Habit {
+        let class = match self.entries[usize::from(id.field)].learned(id.class) {
+            Some(Learned::Word(_) | Learned::Counted(..)) => Class::Word(""),
+            Some(Learned::Number(_)) | None => Class::Number(0),
+        };
+        self.name(id.field).map_or(Habit::Bound, |name| Token { name, class, compared: None }.habit(step))
+    }
+
     /// How many classes each field has.
     pub fn class_counts(&self) -> Vec<u16> {
         let count =
@@ -125,7 +142,7 @@ impl Vocabulary {
     /// A class as a person reads it: `17`, `1-2007`, `same`.
     pub fn label(&self, id: Id) -> String {
         let entry = &self.entries[usize::from(id.field)];
-        match id.class.checked_sub(FIRST_LEARNED).map(|learned| &entry.classes[usize::from(learned)]) {
+        match entry.learned(id.class) {
             None => if id.class == OTHER { "other" } else { "unknown" }.into(),
             Some(Learned::Word(word)) => word.escape_debug().to_string(),
             Some(Learned::Counted(word, times)) => counted(&word.escape_debug().to_string(), *times),
@@ -143,6 +160,10 @@ pub(super) fn counted(word: &str, times: u8) -> String {
 }
 
 impl Entry {
+    fn learned(&self, class: u16) -> Option<&Learned> {
+        class.checked_sub(FIRST_LEARNED).map(|learned| &self.classes[usize::from(learned)])
+    }
+
     fn bucket(&self, number: u64) -> u64 {
         self.edges.iter().rev().find(|&&edge| edge <= number).copied().unwrap_or(number)
     }

@@ -45,6 +45,18 @@ impl Blur {
         blur
     }
 
+    /// Makes a value possible that the episodes lack.
+    pub fn admit(&mut self, id: Id, habit: Habit, step: &str) {
+        let pool = match habit {
+            Habit::Bound => None,
+            Habit::Usual => self.usual.iter_mut().find(|(key, _)| **key == (step, id.field)).map(|(_, pool)| pool),
+            Habit::Free | Habit::Choice => self.free.get_mut(&id.field),
+        };
+        if let Some(pool) = pool.filter(|pool| !pool.contains(&id)) {
+            pool.push(id);
+        }
+    }
+
     pub fn redraw(&self, id: Id, habit: Habit, step: &'static str, rng: &mut impl Rng) -> Id {
         let pool = match habit {
             Habit::Bound => None,

@@ -7,17 +7,16 @@ use rand::rngs::Xoshiro256PlusPlus;
 use super::corpus::{Episode, Sample, episodes};
 use super::distort::{distort, listened_to};
 use crate::detect::{LinkLosses, token_id};
-use crate::model::{Batch, Network, Scorer, Scores, Slot, scorer};
+use crate::model::{Batch, Scorer, Scores, Slot};
 use crate::token::Vocabulary;
 
 /// The links of each device. Each join counts twice: as captured, and as a worse sensor would have heard it.
 pub fn measure(
-    network: &Network,
+    scorer: &mut dyn Scorer,
     vocabulary: &Vocabulary,
     held_out: &[Vec<&Sample>],
     seed: u64,
 ) -> Result<Vec<Vec<LinkLosses>>> {
-    let mut scorer = scorer(network.architecture(), network.shape(), &network.weights(), network.device(), 1)?;
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     let device = |samples: &Vec<&Sample>| {
         let heard = samples.iter().flat_map(|sample| [listened_to(&sample.events), distort(&sample.events, &mut rng)]);

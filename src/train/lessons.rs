@@ -21,7 +21,7 @@ const COMMON: f64 = 30.0;
 pub struct Lessons<'a> {
     samples: Vec<&'a Sample>,
     vocabulary: Vocabulary,
-    blur: Blur,
+    pub blur: Blur,
     tokens_per_step: usize,
     rng: Xoshiro256PlusPlus,
     waiting: Vec<Vec<TokenId>>,

@@ -8,68 +8,100 @@ pub mod fit;
 mod lessons;
 pub mod optimiser;
 mod preset;
+mod rehearsal;
+mod resume;
+mod runs;
 
-use anyhow::{Result, ensure};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
 use serde_json::json;
+use tch::Device;
 
 pub use self::corpus::Corpus;
 use self::fit::Trainer;
-use self::lessons::Lessons;
 pub use self::preset::Preset;
-use crate::detect::{Calibration, Meta, Model, mean_loss};
-use crate::model::{Checkpoint, DeviceChoice, Network, Shape};
-use crate::token::Vocabulary;
+pub use self::resume::State;
+use self::runs::{Run, Runs};
+use crate::detect::{Engine, Meta, Model};
+use crate::model::{Checkpoint, Counts, Network, Weights, scorer};
 
-/// With fewer, too few are held out to say what a healthy stranger looks like.
-const MIN_DEVICES: usize = 20;
+const SAVE_EVERY: Duration = Duration::from_secs(3);
 
 pub struct Plan {
     pub preset: Preset,
     pub seed: u64,
-    pub device: DeviceChoice,
+    pub device: Device,
+    /// The model to fit to a site. Its architecture replaces the preset's.
+    pub base: Option<Model>,
 }
 
-/// Trains and calibrates a model. `progress` gets each step's loss.
-pub fn train(mut corpus: Corpus, plan: &Plan, mut progress: impl FnMut(f32)) -> Result<Model> {
-    let Plan { preset: Preset { architecture, recipe, tokens_per_step, calibration_runs }, seed, device } = plan;
+/// Trains and calibrates a model, going on from `state` and keeping it up to date. `progress` gets each step's loss.
+pub fn train(corpus: Corpus, plan: &Plan, state: &State, progress: impl Fn(f32) + Sync) -> Result<Model> {
+    let Plan { preset: Preset { architecture, recipe, tokens_per_step, .. }, seed, device, base } = plan;
+    let architecture = base.as_ref().map_or(architecture, |base| &base.checkpoint().architecture);
     let (devices, frames, failed) = (corpus.joining_devices(), corpus.frames, corpus.failed);
-    ensure!(
-        devices >= MIN_DEVICES,
-        "too little to learn from: the captures hold healthy joins of {devices} devices, and training needs \
-         {MIN_DEVICES}. Capture for longer, on a channel where clients connect"
-    );
-    corpus.shuffle(*seed);
-    let mut fit = |samples| -> Result<_> {
-        let mut lessons = Lessons::new(samples, Vocabulary::default(), *tokens_per_step, *seed);
-        let shape = Shape::new(lessons.vocabulary().class_counts());
-        let mut trainer = Trainer::new(Network::new(architecture, &shape, device.resolve()?, *seed)?, *recipe)?;
-        while trainer.steps_done() < recipe.steps {
-            let batch = lessons.next_batch();
-            progress(trainer.step(&batch.iter().map(Vec::as_slice).collect::<Vec<_>>())?);
-        }
-        Ok((trainer, lessons.vocabulary().clone()))
+    let fit = |run: &mut Run| {
+        let weights = match base {
+            Some(base) => rehearsal::grow(base, run.vocabulary(), *seed)?,
+            None => Weights::random(architecture, &run.shape(), *seed)?,
+        };
+        let network = Network::from_weights(architecture, &run.shape(), &weights, *device)?;
+        let trainer = optimise(network, run, plan, state, &progress)?;
+        let weights = trainer.network().weights();
+        Ok((scorer(architecture, &run.shape(), &weights, *device, 1)?, weights))
     };
-    let mut held_out = Vec::new();
-    for fold in 0..*calibration_runs {
-        let (samples, unseen) = corpus.split(Some(fold));
-        let (trainer, vocabulary) = fit(samples)?;
-        held_out.extend(calibrate::measure(trainer.network(), &vocabulary, &unseen, *seed)?);
-    }
-    let (trainer, vocabulary) = fit(corpus.split(None).0)?;
-    let (network, shape) = (trainer.network(), trainer.network().shape().clone());
-    let calibration = Calibration::fit(&vocabulary, &held_out);
-    let held_out_loss = mean_loss(held_out.iter().flatten().flatten().flatten().map(|&(_, loss)| loss));
-    let provenance = json!({
+    let runs = Runs::new(corpus, plan)?.perform(fit)?;
+    let mut provenance = json!({
         "airlint": env!("CARGO_PKG_VERSION"),
         "recipe": recipe,
         "tokens_per_step": tokens_per_step,
         "seed": seed,
         "frames": frames,
         "devices": devices,
-        "held_out_devices": held_out.len(),
-        "held_out_loss": held_out_loss,
+        "held_out_devices": runs.held_out_devices,
+        "held_out_loss": runs.held_out_loss,
         "failed_stations_left_out": failed,
     });
-    let meta = Meta { vocabulary, calibration, provenance };
-    Model::new(Checkpoint { architecture: architecture.clone(), shape, weights: network.weights(), meta })
+    if let Some(base) = base {
+        provenance["base"] = base.id().into();
+    }
+    let meta = Meta { vocabulary: runs.vocabulary, calibration: runs.calibration, provenance };
+    Model::new(Checkpoint { architecture: architecture.clone(), shape: runs.shape, weights: runs.learned, meta })
+}
+
+fn optimise(network: Network, run: &mut Run, plan: &Plan, state: &State, progress: impl Fn(f32)) -> Result<Trainer> {
+    let recipe = plan.preset.recipe;
+    let mut trainer = match state.snapshot(run.index) {
+        Some(snapshot) => Trainer::resume(&network, recipe, snapshot)?,
+        None => Trainer::new(network, recipe)?,
+    };
+    if trainer.steps_done() < recipe.steps {
+        // The batches follow from the seed, so making them again finds the place.
+        (0..trainer.steps_done()).try_for_each(|_| run.next_batch().map(drop))?;
+    }
+    let mut saved = Instant::now();
+    while trainer.steps_done() < recipe.steps {
+        let batch = run.next_batch()?;
+        progress(trainer.step(&batch.iter().map(Vec::as_slice).collect::<Vec<_>>())?);
+        if saved.elapsed() >= SAVE_EVERY || trainer.steps_done() == recipe.steps {
+            state.save(run.index, trainer.network(), trainer.snapshot())?;
+            saved = Instant::now();
+        }
+    }
+    Ok(trainer)
+}
+
+/// An n-gram model, from the very batches and by the very calibration that `plan` would give a network.
+pub fn baseline(corpus: Corpus, plan: &Plan) -> Result<Engine> {
+    let runs = Runs::new(corpus, plan)?.perform(|run| {
+        let shape = run.shape();
+        let batches = (0..plan.preset.recipe.steps).map_while(|_| run.next_batch().ok());
+        Ok((Box::new(Counts::fit(shape, batches.flatten())?), ()))
+    })?;
+    let meta = Meta { vocabulary: runs.vocabulary, calibration: runs.calibration, provenance: json!({}) };
+    let (architecture, weights) = Default::default();
+    let model = Model::new(Checkpoint { architecture, shape: runs.shape, weights, meta })?;
+    Engine::with_scorer(Arc::new(model), runs.scorer)
 }

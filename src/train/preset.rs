@@ -7,8 +7,9 @@ use super::corpus::FOLDS;
 use super::fit::Recipe;
 use crate::model::Architecture;
 
-const PRESETS: [(&str, &str); 2] = [
+const PRESETS: [(&str, &str); 3] = [
     ("default", include_str!("../../config/presets/default.yaml")),
+    ("site", include_str!("../../config/presets/site.yaml")),
     ("tiny", include_str!("../../config/presets/tiny.yaml")),
 ];
 const MAX_TOKENS_PER_STEP: usize = 1 << 20;
@@ -16,6 +17,8 @@ const MAX_TOKENS_PER_STEP: usize = 1 << 20;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Preset {
+    /// A model that is fitted to a site keeps its own.
+    #[serde(default)]
     pub architecture: Architecture,
     pub recipe: Recipe,
     pub tokens_per_step: usize,
@@ -43,6 +46,12 @@ impl Preset {
             "`tokens_per_step` must be from 1 to {MAX_TOKENS_PER_STEP}"
         );
         ensure!((1..=FOLDS).contains(&preset.calibration_runs), "`calibration_runs` must be from 1 to {FOLDS}");
+        preset.recipe.validate()?;
         Ok(preset)
+    }
+
+    /// The models that a training makes: those for calibration, and then the real one.
+    pub fn runs(&self) -> usize {
+        self.calibration_runs + 1
     }
 }

@@ -12,9 +12,9 @@ use crate::model::{Expectation, Loss, TokenId};
 #[derive(Default)]
 pub(super) struct Logits {
     normed: Matrix,
-    fields: Matrix,
+    pub fields: Matrix,
     /// Only for the classes of the token's own field.
-    values: Matrix,
+    pub values: Matrix,
     pub losses: Vec<Loss>,
 }
 

@@ -10,6 +10,7 @@ mod lanes;
 mod matrix;
 mod norm;
 mod product;
+mod sampler;
 mod scan;
 mod scorer;
 
@@ -17,6 +18,7 @@ use pulp::{Arch, Simd, WithSimd};
 
 pub use gradient::FusedGradient;
 pub use product::square_product;
+pub use sampler::{Grammar, sample};
 pub(super) use scorer::FusedScorer;
 
 use super::ends::Ends;

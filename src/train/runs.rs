@@ -1,0 +1,149 @@
+//! A training's runs: one for each fold that is held out, and one on all devices. They share nothing that changes, so
+//! they go side by side, and the number of cores makes no difference to the result.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
+
+use anyhow::{Result, ensure};
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+
+use super::lessons::Lessons;
+use super::rehearsal::Rehearsal;
+use super::{Corpus, Plan, calibrate};
+use crate::detect::{Calibration, LinkLosses, Model, mean_loss};
+use crate::model::{Scorer, Shape, TokenId};
+use crate::token::Vocabulary;
+
+/// With fewer, too few are held out to say what a healthy stranger looks like.
+const MIN_DEVICES: usize = 20;
+/// A site starts from its base's calibration, and needs only a device for each fold.
+const MIN_SITE_DEVICES: usize = super::corpus::FOLDS;
+
+pub(super) struct Runs<'a> {
+    corpus: Corpus,
+    plan: &'a Plan,
+    rehearsal: Option<Rehearsal>,
+    failed: AtomicBool,
+}
+
+pub(super) struct Run<'a> {
+    pub index: usize,
+    runs: &'a Runs<'a>,
+    lessons: Lessons<'a>,
+    rng: Xoshiro256PlusPlus,
+}
+
+/// What the run on all devices made, and what the others say about it.
+pub(super) struct Outcome<T> {
+    pub scorer: Box<dyn Scorer>,
+    pub learned: T,
+    pub vocabulary: Vocabulary,
+    pub shape: Shape,
+    pub calibration: Calibration,
+    pub held_out_devices: usize,
+    pub held_out_loss: f32,
+}
+
+struct Finished<T> {
+    scorer: Box<dyn Scorer>,
+    learned: T,
+    vocabulary: Vocabulary,
+    held_out: Vec<Vec<LinkLosses>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("another run failed")]
+struct Abandoned;
+
+impl<'a> Runs<'a> {
+    pub fn new(mut corpus: Corpus, plan: &'a Plan) -> Result<Self> {
+        let devices = corpus.joining_devices();
+        let (needed, what, or) = match plan.base {
+            Some(_) => (MIN_SITE_DEVICES, "fitting a model to a site", String::new()),
+            None if devices < MIN_SITE_DEVICES => (MIN_DEVICES, "training", String::new()),
+            None => (MIN_DEVICES, "training", format!(". `train --from default` needs only {MIN_SITE_DEVICES}")),
+        };
+        ensure!(
+            devices >= needed,
+            "too little to learn from: the captures hold healthy joins of {devices} devices, and {what} needs \
+             {needed}. Capture for longer, on a channel where clients connect{or}"
+        );
+        corpus.shuffle(plan.seed);
+        let rehearsal = plan.base.as_ref().map(|base| Rehearsal::new(base, &plan.preset, plan.seed)).transpose()?;
+        Ok(Self { corpus, plan, rehearsal, failed: AtomicBool::new(false) })
+    }
+
+    /// `fit` learns from a run's batches.
+    pub fn perform<T: Send>(
+        &self,
+        fit: impl Fn(&mut Run) -> Result<(Box<dyn Scorer>, T)> + Sync,
+    ) -> Result<Outcome<T>> {
+        let (count, next) = (self.plan.preset.runs(), AtomicUsize::new(0));
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let work = || {
+            let mine = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+            let mine = mine.take_while(|&index| index < count && !self.failed.load(Relaxed));
+            let run = |index| self.run(index, &fit).inspect_err(|_| self.failed.store(true, Relaxed));
+            mine.map(|index| (index, run(index))).collect::<Vec<_>>()
+        };
+        let mut results: Vec<_> = thread::scope(|scope| {
+            let workers = (cores / self.plan.preset.recipe.threads).clamp(1, count);
+            let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
+            workers.into_iter().flat_map(|worker| worker.join().expect("a run panicked")).collect()
+        });
+        results.sort_by_key(|(index, result)| (result.as_ref().is_err_and(|error| error.is::<Abandoned>()), *index));
+        let mut folds = results.into_iter().map(|(_, result)| result).collect::<Result<Vec<_>>>()?;
+        let Finished { scorer, learned, vocabulary, .. } = folds.pop().expect("the run on all devices comes last");
+        let held_out: Vec<_> = folds.into_iter().flat_map(|fold| fold.held_out).collect();
+        Ok(Outcome {
+            scorer,
+            learned,
+            shape: Shape::new(vocabulary.class_counts()),
+            calibration: Calibration::fit_above(
+                self.plan.base.as_ref().map(Model::calibration),
+                &vocabulary,
+                &held_out,
+            ),
+            vocabulary,
+            held_out_devices: held_out.len(),
+            held_out_loss: mean_loss(held_out.iter().flatten().flatten().flatten().map(|&(_, loss)| loss)),
+        })
+    }
+
+    fn run<T>(&self, index: usize, fit: impl Fn(&mut Run) -> Result<(Box<dyn Scorer>, T)>) -> Result<Finished<T>> {
+        let Plan { preset, seed, base, .. } = self.plan;
+        let (samples, unseen) = self.corpus.split((index < preset.calibration_runs).then_some(index));
+        let known = base.as_ref().map(|base| base.vocabulary().clone()).unwrap_or_default();
+        let tokens = preset.tokens_per_step - self.rehearsal.as_ref().map_or(0, Rehearsal::tokens_per_step);
+        let mut lessons = Lessons::new(samples, known, tokens, *seed);
+        if let Some(rehearsal) = &self.rehearsal {
+            rehearsal.widen(&mut lessons.blur);
+        }
+        let mut run = Run { index, runs: self, lessons, rng: Xoshiro256PlusPlus::seed_from_u64(*seed) };
+        let (mut scorer, learned) = fit(&mut run)?;
+        let held_out = calibrate::measure(&mut *scorer, run.vocabulary(), &unseen, *seed)?;
+        Ok(Finished { scorer, learned, vocabulary: run.vocabulary().clone(), held_out })
+    }
+}
+
+impl Run<'_> {
+    pub fn vocabulary(&self) -> &Vocabulary {
+        self.lessons.vocabulary()
+    }
+
+    pub fn shape(&self) -> Shape {
+        Shape::new(self.vocabulary().class_counts())
+    }
+
+    /// An error when another run has failed, so that going on is of no use.
+    pub fn next_batch(&mut self) -> Result<Vec<Vec<TokenId>>> {
+        ensure!(!self.runs.failed.load(Relaxed), Abandoned);
+        let mut batch = self.lessons.next_batch();
+        if let Some(rehearsal) = &self.runs.rehearsal {
+            rehearsal.add_to(&mut batch, &mut self.rng);
+        }
+        Ok(batch)
+    }
+}
