@@ -48,12 +48,15 @@ async fn live(plan: impl Fn() -> Result<Plan>) -> Result<()> {
     let (daemon, mut stop) = (running.daemon.clone(), async || {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     });
+    let reloaded = CancellationToken::new();
     let outcome = tokio::select! {
         () = stop() => Ok(()),
         Some(failure) = failures.recv() => Err(failure),
-        error = daemon.sources.hopeless() => Err(anyhow!(error)),
+        // A mistake in reloaded settings is no reason to stop serving.
+        Some(error) = reloaded.run_until_cancelled(daemon.sources.hopeless()) => Err(anyhow!(error)),
         () = async {
             while hangup.recv().await.is_some() {
+                reloaded.cancel();
                 match async { running.reload(plan()?).await }.await {
                     Ok(()) => tracing::info!("reloaded"),
                     Err(error) => tracing::error!("not reloaded: {error:#}"),

@@ -15,6 +15,8 @@ use crate::serve::metrics::Dropped;
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
+/// Air with a beacon in it is never quiet for this long.
+const PROBE_AFTER: Duration = Duration::from_secs(2);
 /// Far fewer than a kernel buffer holds, so that a drop is known before the packets after it are read.
 const PACKETS_PER_CHECK: u32 = 64;
 
@@ -37,39 +39,37 @@ impl Reader {
     }
 
     pub fn run(mut self) {
-        let (lane, mut first) = (self.lane.clone(), true);
+        let (lane, mut hopeless) = (self.lane.clone(), true);
         let input = &lane.settings.input;
         let last = loop {
             let error = lane.settings.open().and_then(|mut source| self.read(&mut *source)).err();
             let again = input.recurs() || self.packets == 0 && input.path().is_some_and(|path| !path.exists());
             let again = again && !input.is_stdin() && !lane.stop.is_cancelled();
-            if let Some(error) = error {
-                let hopeless = first && self.packets == 0 && !input.is_absent() && !(again && input.is_pipe());
-                let down = State::Down { error: format!("{error:#}"), hopeless };
-                if !again {
-                    break down;
-                }
-                lane.enter(down);
-            } else if !again {
-                break State::Finished;
+            hopeless &= error.is_some() && self.packets == 0 && !input.is_absent() && !(again && input.is_pipe());
+            let down = error.map(|error| State::Down { error: format!("{error:#}"), hopeless });
+            if !again {
+                break down.unwrap_or(State::Finished);
             }
-            first = false;
             self.feed.gap(0);
-            self.back_off();
+            if let Some(down) = down {
+                lane.enter(down);
+                self.back_off();
+            }
             lane.meters.reopens.inc();
         };
         self.feed.close(last);
     }
 
-    /// Returns at the source's end, when told to stop, and to have a deaf interface opened afresh.
+    /// Returns at the source's end, when told to stop, and to have an interface that is deaf or down opened afresh.
     fn read(&mut self, source: &mut dyn Opened) -> Result<()> {
         let (opened, mut pace) = (Instant::now(), Pace::default());
-        let (mut checked, mut unchecked, mut drops) = (opened, 0, Drops::default());
+        let (mut checked, mut probed, mut unchecked, mut drops) = (opened, opened, 0, Drops::default());
         if *self.lane.state() != State::Deaf {
             self.heard = opened;
             self.lane.enter(State::Capturing);
         }
-        let is_live = self.lane.settings.input.is_live();
+        let input = self.lane.settings.input.clone();
+        let (is_live, is_interface) = (input.is_live(), matches!(input, Input::Interface(_)));
         while !self.lane.stop.is_cancelled() {
             let next = source.next()?;
             let now = Instant::now();
@@ -92,9 +92,15 @@ impl Reader {
             if unchecked >= PACKETS_PER_CHECK || now - checked >= TICK / 2 {
                 (checked, unchecked) = (now, 0);
                 self.check_drops(source, &mut drops);
-                let is_interface = matches!(self.lane.settings.input, Input::Interface(_));
                 if self.is_deaf(now) && is_interface && now - opened > self.deaf_after {
                     break;
+                }
+                // libpcap says nothing when an interface goes down.
+                if now - probed.max(self.heard) > PROBE_AFTER {
+                    probed = now;
+                    if input.is_absent() {
+                        break;
+                    }
                 }
             }
         }

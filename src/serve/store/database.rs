@@ -34,11 +34,11 @@ const MIGRATIONS: &[&str] = &["
         id TEXT PRIMARY KEY REFERENCES alerts ON DELETE CASCADE,
         pcapng BLOB NOT NULL
     ) STRICT;
-    CREATE INDEX by_time ON alerts (time_ms);
-    CREATE INDEX by_severity ON alerts (severity, time_ms);
-    CREATE INDEX by_state ON alerts (state, time_ms);
-    CREATE INDEX by_cause ON alerts (cause, time_ms);
-    CREATE INDEX by_bssid ON alerts (bssid, time_ms);
+    CREATE INDEX by_time ON alerts (time_ms, id, state);
+    CREATE INDEX by_severity ON alerts (severity, time_ms, id, state);
+    CREATE INDEX by_cause ON alerts (cause, time_ms, id, state, severity);
+    CREATE INDEX by_state ON alerts (state, time_ms, id, severity, cause);
+    CREATE INDEX by_bssid ON alerts (bssid, time_ms, id, state, severity, cause);
     CREATE INDEX by_station ON alerts (station, time_ms);
 "];
 
@@ -136,6 +136,7 @@ impl Database {
 
     pub fn list(&self, query: &Query) -> Result<Vec<Row>> {
         // From the most telling filter to the least, for the first that is set chooses the index.
+        // That also holds the later columns, which spares a look-up for each row that fails them.
         let filters = [
             ("station", query.station.map(|mac| mac.to_string())),
             ("bssid", query.bssid.map(|mac| mac.to_string())),

@@ -137,7 +137,10 @@ impl Store {
     pub fn maintain(&self, settings: &Settings, now: Timestamp) -> Result<()> {
         let before = now.checked_sub(SignedDuration::from_hours(24 * i64::from(settings.keep_days.get())));
         let (before, max_bytes) = (before.unwrap_or(Timestamp::MIN), u64::from(settings.max_megabytes.get()) << 20);
-        while self.lock().disk.prune(before, max_bytes)? > 0 {}
+        while self.lock().disk.prune(before, max_bytes)? > 0 {
+            // The lock is not fair, and alerts must get past a long deletion.
+            std::thread::sleep(Duration::from_millis(1));
+        }
 
         let inner = &mut *self.lock();
         while let Some((memory, _)) = &inner.memory {

@@ -40,6 +40,13 @@ pub fn stalled(number: u32) -> Vec<Draft> {
     [association(pair, 0), (1..=3).map(m1).collect()].concat()
 }
 
+/// The rest of a [`stalled`] join, if its station answers after all.
+pub fn resumed(number: u32) -> Vec<Draft> {
+    let pair = Pair { station: station(number), ap: AP };
+    let m2 = pair.up().data(Key::m2(3, [8; 32], Rsn::psk().element()));
+    vec![m2, pair.down().data(Key::m3(4, [7; 32])).sequence(4), pair.up().data(Key::m4(4)).sequence(1)]
+}
+
 /// A real WPA2 join, for any station to repeat.
 pub struct Healthy {
     recorded: Pair,

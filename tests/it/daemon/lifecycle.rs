@@ -62,6 +62,13 @@ fn a_hangup_changes_sources_and_detection_but_a_broken_file_changes_nothing() {
     let alerts: Vec<_> = daemon.alerts().into_iter().map(|alert| (alert.station.unwrap(), alert.state)).collect();
     assert!(alerts.len() == 2 && alerts.contains(&(station(1).to_string(), "open".into())), "{alerts:?}");
     daemon.alert_for(station(3));
+
+    site.configure("sources: [{file: late.pcap}]");
+    daemon.process.signal("HUP");
+    daemon.wait_for_sources(&["down"]);
+    Air::new(site.file("written")).send(&refused(4));
+    std::fs::rename(site.path("written"), site.path("late.pcap")).unwrap();
+    daemon.alert_for(station(4));
 }
 
 #[test]

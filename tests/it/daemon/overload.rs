@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use airlint::wire::Mac;
-use airlint::wire::build::Pair;
+use airlint::wire::build::{Draft, Pair};
+use airlint::wire::{Kind, Mac};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::air::{AP, Healthy, refused, stalled, station};
+use super::air::{AP, Healthy, refused, resumed, stalled, station};
 use super::harness::{Site, wait_until};
 use crate::support::tap::{Tap, isolate_network};
 
@@ -36,37 +36,44 @@ fn a_million_addresses_fit_in_memory_and_hide_no_failed_join() {
     assert_eq!(alerts, [("ap_full".into(), Some(station(1).to_string())), ("flood".into(), None)]);
 }
 
-#[test]
-fn frames_that_we_lose_are_counted_and_blame_no_station() {
+/// While the daemon is held still, `load` arrives, and behind it the frames that complete some slow joins.
+fn losses_blame_no_station(load: &[Draft], reason: &str) {
+    const LATER: u32 = 9999;
     if !isolate_network() {
         return;
     }
-    let (site, mut tap, healthy) = (Site::with("queue_events: 64"), Tap::monitor("mon0"), Healthy::load());
-    // Frames at this speed look odd to the model, whether or not any is lost.
-    let daemon = site.start("-i mon0 --mute-field airlint.gap_ms");
+    let (site, mut tap, mut sent) = (Site::with("queue_events: 64"), Tap::monitor("mon0"), 0);
+    let daemon = site.start("-i mon0");
     daemon.wait_for_sources(&["capturing"]);
-    let beacons = healthy.beacons(AP);
-    beacons.iter().for_each(|frame| tap.send(&frame.radiotap()));
-    let mut sent = beacons.len() as u32;
-    let mut burst = |numbers: std::ops::Range<u32>| {
-        for (_, frame) in numbers.flat_map(|number| healthy.joins(number..number + 1, AP)) {
-            tap.send(&frame.radiotap());
-            sent += 1;
-        }
+    let mut deliver = |frames: &[Draft]| {
+        daemon.process.signal("STOP");
+        frames.iter().for_each(|frame| tap.send(&frame.radiotap()));
+        daemon.process.signal("CONT");
+        sent += frames.len();
+        let kernel = || daemon.metric("airlint_frames_dropped_total", "kernel");
+        wait_until(|| daemon.metric("airlint_frames_total", "") + kernel() == sent as f64);
+        wait_until(|| daemon.metric("airlint_queue_depth", "") == 0.0);
     };
-    burst(0..300);
-    daemon.process.signal("STOP");
-    burst(300..1500);
-    daemon.process.signal("CONT");
-    let kernel = || daemon.metric("airlint_frames_dropped_total", "kernel");
-    wait_until(|| daemon.metric("airlint_frames_total", "") + kernel() == f64::from(sent));
-    assert!(kernel() > 0.0 && daemon.metric("airlint_frames_dropped_total", "overload_join") > 0.0);
-    wait_until(|| daemon.metric("airlint_queue_depth", "") == 0.0);
+    deliver(&(0..3).flat_map(stalled).collect::<Vec<_>>());
+    deliver(&load.iter().cloned().chain((0..3).flat_map(resumed)).collect::<Vec<_>>());
+    assert!(daemon.metric("airlint_frames_dropped_total", reason) > 0.0);
 
     // By the time that this one has timed out, so has every join that lost its end.
-    stalled(9999).iter().for_each(|frame| tap.send(&frame.radiotap()));
-    wait_until(|| daemon.alerts().iter().any(|alert| alert.cause == "eapol_timeout"));
-    let blamed: Vec<_> =
-        daemon.alerts().into_iter().filter(|alert| alert.station() != station(9999).to_string()).collect();
-    assert_eq!(blamed.first(), None, "of {}", blamed.len());
+    std::thread::sleep(Duration::from_millis(500));
+    deliver(&stalled(LATER));
+    let failed = || daemon.alerts().into_iter().filter(|alert| alert.cause != "unexpected");
+    wait_until(|| failed().any(|alert| alert.station() == station(LATER).to_string()));
+    assert_eq!(failed().count(), 1, "{:?}", failed().next_back());
+}
+
+#[test]
+fn frames_that_the_kernel_drops_are_counted_and_blame_no_station() {
+    losses_blame_no_station(&vec![Pair { station: station(100), ap: AP }.up().frame(Kind::Ack); 20_000], "kernel");
+}
+
+#[test]
+fn frames_that_are_shed_are_counted_and_blame_no_station() {
+    let healthy = Healthy::load();
+    let joins = (100..400).flat_map(|number| healthy.joins(number..number + 1, AP)).map(|(_, frame)| frame);
+    losses_blame_no_station(&joins.collect::<Vec<_>>(), "overload_join");
 }

@@ -61,11 +61,11 @@ fn an_interface_that_is_missing_removed_or_down_is_captured_again_and_stops_no_o
         assert_eq!(daemon.alert_for(station(10 + round)).sensor, "mon1");
     }
     ip(&["link", "set", "mon0", "down"]);
+    wait_until(|| daemon.get("/readyz").1.contains("ip link set mon0 up"));
     ip(&["link", "set", "mon0", "up"]);
-    wait_until(|| {
-        transmit(&mut steady, &refused(20));
-        daemon.alerts().iter().any(|alert| alert.station() == station(20).to_string())
-    });
+    daemon.wait_for_sources(&["capturing", "down"]);
+    transmit(&mut steady, &refused(20));
+    daemon.alert_for(station(20));
 }
 
 #[test]

@@ -9,8 +9,8 @@ use std::time::Duration;
 use airlint::detect::Model;
 use airlint::serve::proto::RollbackModelRequest;
 
-use super::air::{AP, Healthy, refused, station};
-use super::harness::{Daemon, Site, refusal, wait_until};
+use super::air::{AP, Air, Healthy, refused, station};
+use super::harness::{Daemon, Site, json_values, refusal, wait_until};
 use crate::support::output_of;
 
 /// A checkpoint with another size and another vocabulary than the built-in one.
@@ -88,6 +88,23 @@ fn a_hundred_swaps_under_load_lose_no_frame_raise_no_alert_and_leak_nothing() {
     let least = |swaps: &[u64]| *swaps.iter().min().unwrap();
     assert!(least(&memory[90..]) < least(&memory[20..30]) + 20, "{memory:?}");
     assert!(fs::read_dir(site.data().join("models")).unwrap().count() <= 3);
+}
+
+#[test]
+fn a_join_in_progress_is_scored_as_if_the_new_model_had_heard_all_of_it() {
+    let (site, join) = (Site::new(), refused(1));
+    checkpoints(&site);
+    Air::new(site.file("join.pcap")).send(&join);
+    let scanned = json_values(&output_of(&mut site.airlint("scan --json --model small join.pcap")));
+
+    let mut daemon = site.start("-r -");
+    let mut air = daemon.air();
+    air.send(&join[..3]);
+    wait_until(|| daemon.metric("airlint_frames_scored_total", "") == 3.0);
+    daemon.client().load_model(&site.path("small")).unwrap();
+    air.send(&join[3..]);
+    let loss = daemon.alert_for(station(1)).fields[0].loss();
+    assert!((loss - scanned[0]["fields"][0]["loss"].as_f64().unwrap()).abs() < 0.015, "{loss} {}", scanned[0]);
 }
 
 #[test]
