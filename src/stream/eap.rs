@@ -50,7 +50,7 @@ impl Eap {
             (Side::Ap, _) => {
                 (self.request, self.tries, self.answers, self.repeat) = (Some((id, kind, now)), 1, 0, None)
             }
-            (Side::Station, _) => self.answers = (self.answers + 1).min(self.tries),
+            (Side::Station, _) => self.answers = self.answers.saturating_add(1).min(self.tries),
         }
         self.last = Some((from, frame.clone()));
         self.declined = kind == NAK;

@@ -19,6 +19,8 @@ pub(super) struct Handshake {
     m3: u8,
     /// How often an M1 followed an M2.
     rejections: u8,
+    /// An M3 followed an M4.
+    m4_missed: bool,
     last: Option<(Step, Arc<FrameEvent>)>,
     /// The first message that should not have been needed.
     repeat: Option<Arc<FrameEvent>>,
@@ -30,6 +32,7 @@ impl Handshake {
         if step == Step::M1 && (self.m3 > 0 || last == Some(Step::M4)) {
             *self = Self::default();
         }
+        self.m4_missed |= step == Step::M3 && last == Some(Step::M4);
         let count = match step {
             Step::M1 => &mut self.m1,
             Step::M2 => &mut self.m2,
@@ -75,12 +78,19 @@ impl Handshake {
         self.rejections >= if ending == Ending::None { ending.patience() - 1 } else { 1 } && rounds >= ending.patience()
     }
 
+    /// The AP has asked again after an M4 that the sensor heard.
+    pub fn was_m4_missed(&self) -> bool {
+        self.m4_missed
+    }
+
     /// `hears_station` is whether an answer from the station would have been captured.
     pub fn judge(&self, ending: Ending, hears_station: bool) -> Option<Failure> {
         let (last_step, last) = self.last.as_ref()?;
         let (patience, unanswered) = (ending.patience(), |message, tries| Symptom::Unanswered { message, tries });
+        let gave_up =
+            matches!(ending, Ending::Disconnected { by_ap: true, after, .. } if after.as_secs() < GIVES_UP_WITHIN);
         let symptom = match (self.m1, self.m2, self.m3) {
-            (_, _, m3) if m3 >= patience && (*last_step != Step::M4 || m3 > 2 && ending != Ending::Abandoned) => {
+            (_, _, m3) if m3 >= patience && (*last_step != Step::M4 || m3 > 2 && gave_up) => {
                 if hears_station {
                     unanswered("M3", m3)
                 } else {
@@ -96,11 +106,7 @@ impl Handshake {
                     Symptom::ParametersRejected { reason }
                 }
                 Ending::Disconnected { reason: Some(HANDSHAKE_TIMEOUT), .. } => Symptom::Broken,
-                Ending::Disconnected { by_ap: true, reason: Some(_), after }
-                    if self.m3 == 0 && after.as_secs() < GIVES_UP_WITHIN =>
-                {
-                    Symptom::Broken
-                }
+                Ending::Disconnected { reason: Some(_), .. } if self.m3 == 0 && gave_up => Symptom::Broken,
                 _ => return None,
             },
         };

@@ -44,6 +44,8 @@ struct Attempt {
     joined: bool,
     /// Which sides were heard in it, by [`Side`].
     spoke: [bool; 2],
+    /// The AP has had to repeat M3, and has sent no traffic since, so it may have missed the last M4 too.
+    doubted: bool,
     /// This machine dropped frames during it.
     lossy: bool,
     /// It has been through a silence.
@@ -99,7 +101,8 @@ impl Join {
             (self.dhcp, outcome.addressed) = (Dhcp::default(), true);
         }
         let attempt = &mut self.attempt;
-        if attempt.phase == Phase::Connected && outcome.failure.is_none() && (!attempt.joined || attempt.failed) {
+        let is_news = if attempt.failed { !attempt.doubted } else { !attempt.joined };
+        if attempt.phase == Phase::Connected && outcome.failure.is_none() && is_news {
             (attempt.joined, attempt.failed) = (true, false);
             outcome.joined = Some(heard.now.since(attempt.began));
         }
@@ -207,11 +210,13 @@ impl Join {
             Step::M1 | Step::M2 | Step::M3 | Step::M4 => {
                 attempt.handshake.hear(step, frame);
                 attempt.phase = if step == Step::M4 { Phase::Connected } else { Phase::Keys };
+                attempt.doubted = step == Step::M4 && attempt.handshake.was_m4_missed();
                 progress.tries = Some(attempt.handshake.tries(step));
                 None
             }
             Step::Traffic | Step::Dhcp | Step::GroupKey => {
                 attempt.phase = if attempt.is_proved_by_traffic(from) { Phase::Connected } else { attempt.phase };
+                attempt.doubted &= from == Side::Station;
                 if step != Step::Dhcp {
                     return None;
                 }
@@ -239,6 +244,7 @@ impl Join {
             }
             Phase::Eap => attempt.eap.judge(ending, hears_station && hears_ap),
             Phase::Keys => attempt.handshake.judge(ending, hears_station),
+            Phase::Connected if attempt.doubted => attempt.handshake.judge(ending, hears_station),
             _ => None,
         };
         attempt.failed |= failure.is_some();
@@ -252,7 +258,7 @@ impl Join {
         let ended = std::mem::take(&mut self.attempt);
         self.dhcp = Dhcp::default();
         progress.drops = Some(0);
-        if failure.is_some() || !by_ap {
+        if failure.is_some() || ended.failed && ended.doubted || !by_ap {
             return failure;
         }
         // Such a reason, in answer to a station that the AP was serving, shows at once that the AP has lost track of it.
