@@ -1,12 +1,12 @@
 //! Findings in the streams that belong to no station: a BSS, a channel, or routine frames.
 
 use super::diagnosis::Diagnosis;
-use super::incidents::{Finding, Subject};
+use super::finding::{Finding, Subject};
 use super::watch::Verdict;
 use super::{FieldReport, Finder, HeardSides, Judged, Radio, Scored};
 use crate::stream::{Content, Digest, Stage, StreamKey};
 use crate::token::{Name, Own};
-use crate::triage::Summary;
+use crate::triage::{FrameEvent, Summary};
 use crate::wire::Value;
 
 pub(super) fn finding(scored: &Scored, verdict: &Verdict) -> Option<Finding> {
@@ -32,7 +32,8 @@ pub(super) fn finding(scored: &Scored, verdict: &Verdict) -> Option<Finding> {
     };
     Some(Finding {
         subject,
-        ssid: subject.bssid.and(Digest::of(frame).ssid()).map(|ssid| Value::Text(ssid).to_string()),
+        unproven: false,
+        ssid: subject.bssid.and_then(|_| ssid(frame)),
         diagnosis,
         stage: Stage::Discovery,
         first: (frame.file, frame.time),
@@ -42,6 +43,10 @@ pub(super) fn finding(scored: &Scored, verdict: &Verdict) -> Option<Finding> {
         fields,
         frames: vec![frame.clone()],
     })
+}
+
+pub(super) fn ssid(beacon: &FrameEvent) -> Option<String> {
+    Digest::of(beacon).ssid().map(|ssid| Value::Text(ssid).to_string())
 }
 
 fn flood(summary: &Summary, scored: &Scored, verdict: &Verdict) -> Finding {
@@ -65,6 +70,7 @@ fn flood(summary: &Summary, scored: &Scored, verdict: &Verdict) -> Finding {
             bssid: summary.bssid,
             channel: summary.channel.filter(|_| summary.bssid.is_none()),
         },
+        unproven: false,
         ssid: summary.ssid.as_deref().map(|ssid| Value::Text(ssid).to_string()),
         diagnosis: Diagnosis::of_flood(summary),
         stage,

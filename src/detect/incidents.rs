@@ -1,93 +1,45 @@
 //! One alert for each stream and cause: opened at once, then updated, recovered and closed.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use hashlink::LruCache;
 
-use super::alert::round;
-use super::diagnosis::Diagnosis;
-use super::{Alert, Cause, FieldReport, Finder, Observer, Origin, Radio, Settings, Severity, State};
-use crate::capture::Timestamp;
-use crate::stream::{Moment, Stage};
-use crate::triage::{Clock, FrameEvent, Link};
+use super::finding::{Context, Finding, Subject};
+use super::flood::{self, Floods, Trouble};
+use super::incident::Incident;
+use super::{Alert, Cause, Radio, Severity, State};
+use crate::stream::Moment;
+use crate::triage::{Clock, Link};
 use crate::wire::Mac;
 
-/// A refusal that clients normally get past is an error once it has come this often, or lasted this long.
-const PERSISTENT: (u32, Duration) = (3, Duration::from_secs(10));
 const CLOSE_RECOVERED: Duration = Duration::from_secs(60);
 const CLOSE_IDLE: Duration = Duration::from_secs(300);
 /// This many stations that fail alike within this time add an alert for their BSS.
 const CROWD: (usize, Duration) = (5, Duration::from_secs(60));
 const MAX_OPEN: usize = 8192;
-const MAX_FIELDS: usize = 6;
-
-/// A station comes first, so that all its incidents lie together.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Subject {
-    pub station: Option<Mac>,
-    pub bssid: Option<Mac>,
-    /// Only for an alert without a BSS.
-    pub channel: Option<u8>,
-}
-
-impl From<Link> for Subject {
-    fn from(link: Link) -> Self {
-        Self { station: Some(link.station), bssid: Some(link.bssid), channel: None }
-    }
-}
-
-/// One occurrence.
-#[derive(Clone)]
-pub(super) struct Finding {
-    pub subject: Subject,
-    pub ssid: Option<String>,
-    pub diagnosis: Diagnosis,
-    pub stage: Stage,
-    /// File and time of the first evidence.
-    pub first: (u32, Timestamp),
-    pub finders: Vec<Finder>,
-    pub score: f32,
-    pub radio: Radio,
-    /// The first stays first.
-    pub fields: Vec<FieldReport>,
-    pub frames: Vec<Arc<FrameEvent>>,
-}
-
-/// What an update needs to know, and where it goes.
-pub(super) struct Context<'a> {
-    pub origin: &'a Origin,
-    pub settings: &'a Settings,
-    pub model: &'a str,
-    pub time: Timestamp,
-    pub clock: Clock,
-    pub observer: &'a mut dyn Observer,
-}
-
-struct Incident {
-    alert: Alert,
-    diagnosis: Diagnosis,
-    /// When it began or last came back, and when it last changed.
-    since: Clock,
-    updated: Clock,
-}
 
 pub(super) struct Incidents {
     open: BTreeMap<(Subject, Cause), Incident>,
     /// When the latest stations of a BSS began to fail, by cause.
     crowds: LruCache<(Subject, Cause), Vec<Clock>>,
+    floods: Floods,
 }
 
 impl Default for Incidents {
     fn default() -> Self {
-        Self { open: BTreeMap::new(), crowds: LruCache::new(MAX_OPEN) }
+        Self { open: BTreeMap::new(), crowds: LruCache::new(MAX_OPEN), floods: Floods::default() }
     }
 }
 
 impl Incidents {
     pub fn raise(&mut self, finding: Finding, context: &mut Context) {
         let cause = finding.diagnosis.cause;
+        let Finding { subject: Subject { station, bssid, .. }, stage, unproven, .. } = finding;
+        let trouble = Trouble { bssid, channel: finding.radio.channel, cause, stage, unproven };
+        if station.is_some() && self.floods.explain(trouble, context.clock) {
+            return;
+        }
         // Flapping involves several BSSs, and belongs to the first.
         let shared = finding.subject.station.filter(|_| cause == Cause::RoamFlapping);
         let shared =
@@ -131,14 +83,33 @@ impl Incidents {
         }
     }
 
-    /// Takes back the incidents, opened within `span`, of the stations that `is_made_up` names.
-    pub fn withdraw(&mut self, span: Duration, is_made_up: impl Fn(&Alert) -> bool, context: &mut Context) {
-        let now = context.clock;
-        self.end(
-            State::Withdrawn,
-            |incident| now.since(incident.since) <= span && is_made_up(&incident.alert),
-            context,
-        );
+    /// Raises a flood, and takes back the incidents that were its first signs.
+    pub fn flood(&mut self, finding: Finding, is_unproven: impl Fn(Link) -> bool, context: &mut Context) {
+        let (now, mut thinned) = (context.clock, BTreeSet::new());
+        self.floods.note(finding.subject, finding.stage, now);
+        let is_explained = |&(subject, cause): &(Subject, Cause), incident: &mut Incident| {
+            let Some((station, bssid)) = subject.station.zip(subject.bssid) else { return false };
+            let (unproven, Alert { stage, radio, .. }) = (is_unproven(Link { station, bssid }), &incident.alert);
+            let trouble = Trouble { bssid: subject.bssid, channel: radio.channel, cause, stage: *stage, unproven };
+            now.since(incident.since) <= flood::MARGIN && self.floods.explain(trouble, now)
+        };
+        let mut withdrawn = Vec::new();
+        for ((subject, cause), incident) in self.open.extract_if(.., is_explained) {
+            thinned.insert((Subject { station: None, ..subject }, cause));
+            withdrawn.push(incident);
+        }
+        for key @ (bss, cause) in thinned {
+            self.crowds.remove(&key);
+            let members =
+                self.open.keys().filter(|(at, c)| at.station.is_some() && (at.bssid, *c) == (bss.bssid, cause));
+            if members.count() < CROWD.0 {
+                withdrawn.extend(self.open.remove(&key));
+            }
+        }
+        for incident in withdrawn {
+            context.observer.alert(&Alert { state: State::Withdrawn, ..incident.alert });
+        }
+        self.raise(finding, context);
     }
 
     pub fn sweep(&mut self, context: &mut Context) {
@@ -150,16 +121,16 @@ impl Incidents {
             }
         }
         let patience = |incident: &Incident| if incident.alert.recovered { CLOSE_RECOVERED } else { CLOSE_IDLE };
-        self.end(State::Closed, |incident| now.since(incident.updated) >= patience(incident), context);
+        self.close(|incident| now.since(incident.updated) >= patience(incident), context);
     }
 
     pub fn close_all(&mut self, context: &mut Context) {
-        self.end(State::Closed, |_| true, context);
+        self.close(|_| true, context);
     }
 
-    fn end(&mut self, state: State, mut is_over: impl FnMut(&Incident) -> bool, context: &mut Context) {
+    fn close(&mut self, mut is_over: impl FnMut(&Incident) -> bool, context: &mut Context) {
         for (_, incident) in self.open.extract_if(.., |_, incident| is_over(incident)) {
-            context.observer.alert(&Alert { state, ..incident.alert });
+            context.observer.alert(&Alert { state: State::Closed, ..incident.alert });
         }
     }
 
@@ -170,46 +141,18 @@ impl Incidents {
 
     /// Says whether the settings want it.
     fn open(&mut self, finding: Finding, stations: Option<u32>, context: &mut Context) -> bool {
-        let Finding { subject, diagnosis: Diagnosis { cause, severity, .. }, first: (file, time), .. } = finding;
-        let (sensor, Subject { station, bssid, channel }) = (&context.origin.sensor, subject);
-        let identity = serde_json::json!([sensor, station, bssid, channel, cause, time.0]).to_string();
-        let alert = Alert {
-            id: blake3::hash(identity.as_bytes()).to_hex()[..16].into(),
-            sensor: sensor.clone(),
-            file: context.origin.files.get(file as usize).cloned(),
-            time,
-            last_time: time,
-            station,
-            bssid,
-            ssid: finding.ssid.clone(),
-            cause,
-            stage: finding.stage,
-            severity,
-            state: State::Open,
-            detected_by: Vec::new(),
-            model: context.model.into(),
-            score: 0.0,
-            count: 1,
-            stations,
-            recovered: false,
-            radio: Radio::default(),
-            summary: String::new(),
-            advice: String::new(),
-            fields: Vec::new(),
-            frames: finding.frames.clone(),
-        };
-        if !context.settings.wants(&alert) {
+        let mut incident = Incident::new(&finding, stations, context);
+        if !context.settings.wants(&incident.alert) {
             return false;
         }
         if self.open.len() >= MAX_OPEN {
             let mut ages: Vec<_> = self.open.values().map(|incident| incident.updated).collect();
             let (_, &mut oldest, _) = ages.select_nth_unstable(MAX_OPEN / 8);
-            self.end(State::Closed, |incident| incident.updated <= oldest, context);
+            self.close(|incident| incident.updated <= oldest, context);
         }
-        let (diagnosis, now) = (finding.diagnosis.clone(), context.clock);
-        let mut incident = Incident { alert, diagnosis, since: now, updated: now };
+        let key = (finding.subject, finding.diagnosis.cause);
         incident.absorb(finding, context);
-        self.open.insert((subject, cause), incident);
+        self.open.insert(key, incident);
         true
     }
 
@@ -232,49 +175,5 @@ impl Incidents {
             let stations = crowd.len() as u32;
             self.open(Finding { diagnosis: finding.diagnosis.for_many(stations), ..finding }, Some(stations), context);
         }
-    }
-}
-
-impl Incident {
-    fn severity(&self, now: Clock) -> Severity {
-        let lasts = self.alert.station.is_some() && now.since(self.since) >= PERSISTENT.1;
-        let persistent = self.alert.count >= PERSISTENT.0 || lasts;
-        match (self.diagnosis.severity, self.alert.cause) {
-            // A station that is steered away, or has left, does not come back here, and is none the worse for it.
-            (Severity::Info, Cause::Refused | Cause::StaleAssociation) if self.alert.count < PERSISTENT.0 => {
-                Severity::Info
-            }
-            (Severity::Info, _) if persistent => Severity::Error,
-            (severity, _) => severity,
-        }
-    }
-
-    fn absorb(&mut self, finding: Finding, context: &mut Context) {
-        self.updated = context.clock;
-        self.alert.severity = self.severity(context.clock);
-        let alert = &mut self.alert;
-        alert.detected_by.extend(finding.finders);
-        alert.detected_by.sort_unstable();
-        alert.detected_by.dedup();
-        for report in finding.fields {
-            if !alert.fields.iter().any(|listed| (&listed.name, &listed.seen) == (&report.name, &report.seen)) {
-                alert.fields.push(report);
-            }
-        }
-        if let Some((_, rest)) = alert.fields.split_first_mut() {
-            rest.sort_by(|a, b| b.score.total_cmp(&a.score));
-        }
-        alert.fields.truncate(MAX_FIELDS);
-        // The frames follow the incident for as long as they still hold its first evidence.
-        if finding.frames.iter().any(|frame| frame.time == alert.time) {
-            alert.frames = finding.frames;
-        }
-        alert.score = alert.score.max(round(finding.score, 2));
-        alert.last_time = alert.last_time.max(context.time);
-        alert.ssid = finding.ssid.or(alert.ssid.take());
-        alert.summary = self.diagnosis.summary(alert.count, &finding.radio);
-        alert.advice = self.diagnosis.advice(&finding.radio).into();
-        alert.radio = finding.radio;
-        context.observer.alert(alert);
     }
 }

@@ -52,11 +52,16 @@ impl Settings {
         self.mute_fields.iter().filter_map(|field| parse(field)).collect()
     }
 
+    /// `ssid` is escaped, as in an alert.
+    pub(super) fn lists(&self, ssid: &str) -> bool {
+        self.ssids.iter().any(|listed| Value::Text(listed.as_bytes()).to_string() == ssid)
+    }
+
     /// An alert for a whole channel concerns every network on it.
     pub(super) fn wants(&self, alert: &Alert) -> bool {
-        let is_named = |ssid: &String| alert.ssid == Some(Value::Text(ssid.as_bytes()).to_string());
         let unlimited = self.ssids.is_empty() && self.bssids.is_empty();
-        let ours = alert.bssid.is_none_or(|bssid| self.bssids.contains(&bssid)) || self.ssids.iter().any(is_named);
+        let ours = alert.bssid.is_none_or(|bssid| self.bssids.contains(&bssid))
+            || alert.ssid.as_ref().is_some_and(|ssid| self.lists(ssid));
         (unlimited || ours) && alert.station.is_none_or(|station| !self.mute_stations.contains(&station))
     }
 }

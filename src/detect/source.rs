@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::incidents::{Context, Incidents};
+use super::finding::{Context, Finding};
+use super::incidents::Incidents;
 use super::watch::{Verdict, Watch};
-use super::{Alert, Cause, Scored, air};
-use crate::stream::{Content, StreamKey};
+use super::{Cause, Scored, Settings, air};
+use crate::stream::{Content, Moment, StreamKey};
 use crate::triage::{Clock, Link};
+use crate::wire::Mac;
 
 const SWEEP: Duration = Duration::from_secs(1);
-/// A flood is recognised within this time of its first frames.
-const FLOOD_ONSET: Duration = Duration::from_secs(10);
+const MAX_LISTED: usize = 8192;
 
 #[derive(Default)]
 pub(super) struct Findings {
     pub watches: BTreeMap<Link, Watch>,
     incidents: Incidents,
+    /// The BSSs that advertise an SSID which the settings list.
+    listed: BTreeMap<Mac, String>,
     swept: Clock,
 }
 
@@ -27,23 +30,25 @@ impl Findings {
             if scored.moment.content == Content::Gone {
                 self.watches.remove(&link);
             }
-        } else if let Some(finding) = air::finding(scored, verdict) {
-            if finding.diagnosis.cause == Cause::Flood {
-                let (channel, watches) = (finding.radio.channel, &self.watches);
-                let is_made_up = |alert: &Alert| {
-                    let watch = alert
-                        .station
-                        .zip(alert.bssid)
-                        .and_then(|(station, bssid)| watches.get(&Link { station, bssid }));
-                    let flooded = finding
-                        .subject
-                        .bssid
-                        .map_or(alert.radio.channel == channel, |bssid| alert.bssid == Some(bssid));
-                    flooded && watch.is_some_and(|watch| watch.spoke < 2)
-                };
-                self.incidents.withdraw(FLOOD_ONSET, is_made_up, context);
+            return;
+        }
+        let earlier_name = self.rename(scored.moment, context.settings);
+        match air::finding(scored, verdict) {
+            Some(finding) if finding.diagnosis.cause == Cause::Flood => {
+                let is_unproven = |link| self.watches.get(&link).is_some_and(Watch::is_unproven);
+                self.incidents.flood(finding, is_unproven, context);
             }
-            self.incidents.raise(finding, context);
+            Some(finding) => self.incidents.raise(Finding { ssid: earlier_name.or(finding.ssid), ..finding }, context),
+            None => {}
+        }
+    }
+
+    /// Gives the name that a BSS had before this beacon, if the settings list it: a change from it concerns its owner.
+    fn rename(&mut self, moment: &Moment, settings: &Settings) -> Option<String> {
+        let (StreamKey::Bss(bssid), false) = (moment.key, settings.ssids.is_empty()) else { return None };
+        match air::ssid(moment.frame()?).filter(|ssid| settings.lists(ssid)) {
+            Some(ssid) if self.listed.len() < MAX_LISTED => self.listed.insert(bssid, ssid),
+            _ => self.listed.remove(&bssid),
         }
     }
 

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::diagnosis::Diagnosis;
-use super::incidents::{Context, Finding, Incidents};
+use super::finding::{Context, Finding};
+use super::incidents::Incidents;
 use super::{Cause, FieldReport, Finder, Judged, Radio, Scored};
 use crate::capture::Timestamp;
 use crate::stream::{Content, Digest, Failure, Stage, Step};
@@ -35,8 +36,8 @@ pub(super) struct Watch {
     pub last_seen: Timestamp,
     /// The highest score that it has reached.
     pub score: f32,
-    /// How many frames the station itself has sent, which for a made-up address is at most one.
-    pub spoke: u8,
+    /// How many frames other than disconnects each [`Side`] has sent.
+    spoke: [u8; 2],
     hearing: Hearing,
     /// The latest frames, each with the fields that a failure could cite.
     frames: VecDeque<(Arc<FrameEvent>, Vec<FieldReport>)>,
@@ -87,6 +88,11 @@ impl Watch {
         }
     }
 
+    /// A made-up address speaks once, and its AP soon stops answering.
+    pub fn is_unproven(&self) -> bool {
+        self.spoke[Side::Station as usize] < 2 && self.spoke[Side::Ap as usize] < 3
+    }
+
     /// A wrong field need not wait longer than a silence. An odd step does, because the protocol may yet name it.
     fn is_overdue(&self, content: &Content) -> bool {
         matches!(content, Content::Silence { .. })
@@ -106,7 +112,8 @@ impl Watch {
                 (_, Some(_)) => Stage::Connected,
                 _ => moment.stage,
             };
-            self.spoke = self.spoke.saturating_add(u8::from(*from == Side::Station));
+            let spoke = &mut self.spoke[*from as usize];
+            *spoke = spoke.saturating_add(u8::from(*step != Step::Disconnect));
             let asked = (*step == Step::Assoc).then(|| Digest::of(frame).ssid()).flatten();
             if let Some(ssid) = asked.or(hearing.ssid.as_deref().filter(|_| self.ssid.is_none())) {
                 self.ssid = Some(Value::Text(ssid).to_string());
@@ -147,6 +154,7 @@ impl Watch {
         let channel = self.frames.back().and_then(|(frame, _)| frame.channel);
         Finding {
             subject: link.into(),
+            unproven: self.is_unproven(),
             ssid: self.ssid.clone(),
             diagnosis,
             stage,
