@@ -3,5 +3,7 @@
 mod capture;
 #[cfg(feature = "torch")]
 mod daemon;
+#[cfg(feature = "torch")]
+mod detection;
 mod dissect;
 mod support;

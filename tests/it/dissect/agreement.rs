@@ -5,8 +5,9 @@ use std::fs::{self, File};
 use std::io::BufWriter;
 
 use airlint::capture::{self, Record};
+use airlint::token::tokenized_fields;
 use airlint::wire::build::{Draft, RADIOTAP};
-use airlint::wire::{self, Fcs, Link, Mpdu};
+use airlint::wire::{self, Fcs, Field, Link, Mpdu};
 use tempfile::NamedTempFile;
 
 use super::tshark::{Sides, Tally};
@@ -53,6 +54,10 @@ fn on_frames_that_have_every_field() {
     tally.compare(file.path(), &[], &[], |_, index, _| format!("sample {index}"));
     tally.assert_agreement();
     assert_eq!(tally.untested(), [""; 0]);
+    // tshark 4.0 has no names for these bits, so only the word that holds them is compared.
+    let unnamed = [Field::RsnSppCapable, Field::RsnSppRequired, Field::RsnPbac, Field::RsnOcvCapable];
+    let compared = |field| tally.has_agreed_on(if unnamed.contains(&field) { Field::RsnCapabilities } else { field });
+    assert_eq!(tokenized_fields().find(|&field| !compared(field)), None);
 }
 
 #[test]

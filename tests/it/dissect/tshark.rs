@@ -150,6 +150,10 @@ impl Tally {
         KNOWN.keys().filter(|name| !self.agreed.contains(*name)).copied().collect()
     }
 
+    pub fn has_agreed_on(&self, field: Field) -> bool {
+        self.agreed.contains(field.name())
+    }
+
     pub fn assert_agreement(&self) {
         eprintln!(
             "{} packets, {} equal values, frames with an exception: {:#?}",
