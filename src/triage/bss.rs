@@ -8,6 +8,8 @@ use crate::wire::{Frame, Kind};
 
 /// New content must be heard this often, so that one garbled beacon is no change.
 const SIGHTINGS: u8 = 3;
+/// This many unchanged beacons in a row end the count. Two transmitters take turns more often.
+const SETTLED: u8 = 10;
 const MIN_REPORT_GAP: Duration = Duration::from_secs(1);
 /// How long after a station's frame the AP's audibility matters.
 const WATCH: Duration = Duration::from_secs(20);
@@ -65,6 +67,8 @@ pub(super) struct Bss {
     pub has_beaconed: bool,
     reported: Option<(u32, Clock)>,
     candidate: (u32, u8),
+    /// Unchanged beacons since the last one that differed.
+    unchanged: u8,
     watched_until: Clock,
     heard_reported: Option<Clock>,
     /// The last two distinct timers, each with the clock at which it was read.
@@ -98,7 +102,10 @@ impl Bss {
         }
         self.follow_timer(advert.timer, now);
         let changed = self.reported.is_none_or(|(content, _)| content != advert.content);
-        if changed {
+        self.unchanged = if changed { 0 } else { self.unchanged.saturating_add(1) };
+        if self.unchanged == SETTLED {
+            self.candidate = (0, 0);
+        } else if changed {
             let (content, sightings) = self.candidate;
             self.candidate = (advert.content, if content == advert.content { sightings.saturating_add(1) } else { 1 });
         }
