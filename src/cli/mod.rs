@@ -6,6 +6,8 @@ mod alerts;
 mod check;
 mod dissect;
 #[cfg(feature = "torch")]
+mod eval;
+#[cfg(feature = "torch")]
 mod explain;
 #[cfg(feature = "torch")]
 mod model;
@@ -47,6 +49,8 @@ enum Command {
     Model(model::Args),
     #[cfg(feature = "torch")]
     Train(train::Args),
+    #[cfg(feature = "torch")]
+    Eval(eval::Args),
     Dissect(dissect::Args),
 }
 
@@ -69,6 +73,8 @@ impl Cli {
             Command::Model(args) => model::run(args),
             #[cfg(feature = "torch")]
             Command::Train(args) => train::run(args),
+            #[cfg(feature = "torch")]
+            Command::Eval(args) => eval::run(args),
             Command::Dissect(args) => dissect::run(args),
         }
     }

@@ -54,10 +54,15 @@ impl Scoring {
     }
 
     pub fn detector(self) -> Result<(Detector, triage::Settings)> {
+        let (engine, triage, detect) = self.parts()?;
+        Ok((Detector::new(engine, detect), triage))
+    }
+
+    pub fn parts(&self) -> Result<(Engine, triage::Settings, detect::Settings)> {
         let (mut triage, mut detect) = Default::default();
         self.adjust(&mut triage, &mut detect);
         detect.validate()?;
         let engine = Engine::new(Arc::new(Model::named(self.model.as_deref())?), self.device.unwrap_or_default())?;
-        Ok((Detector::new(engine, detect), triage))
+        Ok((engine, triage, detect))
     }
 }

@@ -4,6 +4,7 @@ mod blur;
 mod calibrate;
 mod corpus;
 mod distort;
+pub mod eval;
 pub mod fit;
 mod lessons;
 pub mod optimiser;

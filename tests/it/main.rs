@@ -6,4 +6,8 @@ mod daemon;
 #[cfg(feature = "torch")]
 mod detection;
 mod dissect;
+#[cfg(feature = "torch")]
+mod eval;
 mod support;
+#[cfg(feature = "torch")]
+mod train;
