@@ -5,8 +5,7 @@
 use std::time::Instant;
 
 use airlint::model::{
-    Architecture, Batch, Checkpoint, FusedGradient, Network, Scorer, Scores, Slot, TensorScorer, TokenId, scorer,
-    square_product,
+    Batch, Checkpoint, FusedGradient, Network, Scorer, Scores, Slot, TokenId, scorer, square_product, tensor_scorer,
 };
 use airlint::train::fit::{Recipe, Trainer};
 use anyhow::{Result, ensure};
@@ -33,11 +32,10 @@ fn main() -> Result<()> {
 
 /// The tokens a second that the faster of two matrix products would allow, were there no other work.
 fn limit(model: &Model) -> Result<f64> {
-    let Architecture::Mamba2(config) = model.architecture;
     let sizes = |name: &str| name.ends_with("_proj") || name == "head.field";
     let dense: usize =
         model.weights.iter().filter(|(name, _)| sizes(name)).map(|(_, array)| array.values().len()).sum();
-    let per_token = 2 * (dense + config.width * model.shape.total_classes() / model.shape.fields());
+    let per_token = 2 * (dense + model.architecture.width() * model.shape.total_classes() / model.shape.fields());
 
     let size = 192;
     let [a, b, c] = [(); 3].map(|()| Tensor::rand([size as i64; 2], (Kind::Float, Device::Cpu)));
@@ -69,7 +67,7 @@ fn scoring(model: &Model, limit: f64) -> Result<()> {
             anyhow::Ok((rate, first.losses))
         };
         let (fused, losses) = measure(&mut *scorer(architecture, shape, weights, Device::Cpu, streams)?)?;
-        let (tensor, expected) = measure(&mut TensorScorer::new(network(model)?, streams))?;
+        let (tensor, expected) = measure(&mut *tensor_scorer(&network(model)?, streams))?;
         let differences = losses.iter().zip(expected).map(|(a, b)| (a.total() - b.total()).abs());
         let difference = differences.max_by(f32::total_cmp).unwrap_or(0.0);
         let (speed_up, share) = (fused.cpu / tensor.cpu, 100.0 * fused.cpu / limit);

@@ -25,7 +25,7 @@ enum Command {
     Show {
         /// A checkpoint [default: the built-in model]
         file: Option<PathBuf>,
-        /// A preset of `airlint train`, counted with the built-in model's vocabulary
+        /// A preset of `airlint train`, counted with its tokenizer's usual vocabulary
         #[arg(long, value_name = "NAME", conflicts_with = "file")]
         preset: Option<String>,
         /// Print JSON
@@ -48,7 +48,7 @@ enum Command {
 
 pub fn run(args: Args) -> Result<()> {
     let serving = match args.command {
-        Command::Show { file, preset, json } => return show(&Model::named(file.as_deref())?, preset, json),
+        Command::Show { file, preset, json } => return show(file, preset, json),
         Command::Load { file, daemon } => Client::new(&daemon)?.load_model(&file)?,
         Command::Rollback { daemon } => {
             Client::new(&daemon)?.call(async |stub| stub.rollback_model(RollbackModelRequest {}).await)?
@@ -57,13 +57,13 @@ pub fn run(args: Args) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "model {} is serving", plain(&serving.id))?)
 }
 
-fn show(model: &Model, preset: Option<String>, json: bool) -> Result<()> {
+fn show(file: Option<PathBuf>, preset: Option<String>, json: bool) -> Result<()> {
     let description = match preset {
-        None => model.describe(),
+        None => Model::named(file.as_deref())?.describe(),
         Some(name) => {
             let preset = Preset::named(&name)?;
             let mut description: serde_json::Value = serde_json::from_str(&serde_json::to_string(&preset)?)?;
-            description["parameters"] = json!(preset.architecture.parameters(&model.checkpoint().shape)?);
+            description["parameters"] = json!(preset.architecture.parameters(&preset.tokenizer.usual_shape()?)?);
             description
         }
     };

@@ -29,7 +29,7 @@ pub struct Args {
     /// Fit this model to the captures, keeping its size and what it knows; `default` is the built-in one
     #[arg(long, value_name = "MODEL")]
     from: Option<PathBuf>,
-    /// The model's size and recipe: default, site, tiny, or a YAML file [default: default, or site with --from]
+    /// The model's size and recipe: default, site, tiny, gpt, another of config/presets/, or a YAML file [default: default, or site with --from]
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
     /// Optimiser steps of each run [default: the preset's]
@@ -56,6 +56,7 @@ pub fn run(args: Args) -> Result<()> {
     preset.recipe.validate()?;
     let base = args.from.map(|from| Model::named(Some(&from))).transpose()?;
     let plan = Plan { preset, seed: args.seed, device: args.device.resolve()?, base };
+    plan.check()?;
     let mut state = State::beside(&args.out)?;
     let corpus = read(&capture_files(&args.files)?, &triage::Settings { all_frames: args.all_frames })?;
     let (frames, devices, failed) = (corpus.frames, corpus.joining_devices(), corpus.failed);

@@ -157,7 +157,7 @@ mod tests {
     use crate::model::Mamba2Config;
 
     fn small() -> Checkpoint<String> {
-        let config = Mamba2Config { layers: 1, width: 4, expand: 1, state: 2, head: 2, conv: 2 };
+        let config = Mamba2Config { layers: 1, width: 4, expand: 1, state: 2, head: 2, conv: 2, ..Default::default() };
         let (architecture, shape) = (Architecture::Mamba2(config), Shape::new(vec![2, 3]));
         let weights = Weights::random(&architecture, &shape, 1).unwrap();
         Checkpoint { architecture, shape, weights, meta: "note".into() }

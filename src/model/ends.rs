@@ -3,13 +3,16 @@
 use tch::{Kind, Tensor};
 
 use super::weights::{Init, Parameter};
-use super::{Shape, TokenId};
+use super::{Architecture, Shape, TokenId};
 
-/// Keeps RMS normalisation finite at zero.
+/// Keeps normalisation finite at zero.
 pub(super) const NORM_EPSILON: f32 = 1e-5;
 
-/// As large as a block's first outputs, so that a token is not lost among them when training starts.
-const EMBEDDING: Init = Init::Within(0.5);
+/// The range of an embedding's first values. It is as large as a block's first outputs, so that a token is not lost
+/// among them; but one that is also the head must start with small logits.
+pub(super) fn embedding_bound(width: usize, tied: bool) -> f32 {
+    if tied { (width as f32).sqrt().recip() } else { 0.5 }
+}
 
 /// Each `T` is one parameter: its description, a tensor, a kernel's matrix or a gradient.
 pub(super) struct Ends<T> {
@@ -18,33 +21,50 @@ pub(super) struct Ends<T> {
     pub field_embedding: T,
     pub value_embedding: T,
     pub norm: T,
+    /// With it the norm is GPT-2's layer norm, and without it an RMS norm.
+    pub norm_bias: Option<T>,
     pub field_head: T,
     pub field_bias: T,
-    /// A row for each class, so that the classes of one field lie together.
-    pub value_head: T,
+    /// A row for each class, so that the classes of one field lie together. `None` if tied to the embedding.
+    pub value_head: Option<T>,
     pub value_bias: T,
 }
 
 impl<T> Ends<T> {
-    pub fn new(width: usize, shape: &Shape, make: impl Fn(Parameter) -> T) -> Self {
+    pub fn new(architecture: &Architecture, shape: &Shape, make: impl Fn(Parameter) -> T) -> Self {
+        let (width, tied, is_gpt) =
+            (architecture.width(), architecture.is_tied(), matches!(architecture, Architecture::Gpt(_)));
         let (fields, classes) = (shape.fields(), shape.total_classes());
+        let embedding = Init::Within(embedding_bound(width, tied));
         let make = |name: &str, dims: &[usize], init| make(Parameter { name: name.into(), dims: dims.into(), init });
         Self {
-            start: make("embedding.start", &[width], EMBEDDING),
-            field_embedding: make("embedding.field", &[fields, width], EMBEDDING),
-            value_embedding: make("embedding.value", &[classes, width], EMBEDDING),
+            start: make("embedding.start", &[width], embedding),
+            field_embedding: make("embedding.field", &[fields, width], embedding),
+            value_embedding: make("embedding.value", &[classes, width], embedding),
             norm: make("head.norm", &[width], Init::Constant(1.0)),
+            norm_bias: is_gpt.then(|| make("head.norm_bias", &[width], Init::Constant(0.0))),
             field_head: make("head.field", &[width, fields], Init::fan_in(width)),
             field_bias: make("head.field_bias", &[fields], Init::Constant(0.0)),
-            value_head: make("head.value", &[classes, width], Init::fan_in(width)),
+            value_head: (!tied).then(|| make("head.value", &[classes, width], Init::fan_in(width))),
             value_bias: make("head.value_bias", &[classes], Init::Constant(0.0)),
         }
     }
 
-    pub fn each(&self) -> [&T; 8] {
-        let Self { start, field_embedding, value_embedding, norm, field_head, field_bias, value_head, value_bias } =
-            self;
-        [start, field_embedding, value_embedding, norm, field_head, field_bias, value_head, value_bias]
+    pub fn each(&self) -> impl Iterator<Item = &T> {
+        let embedding = [&self.start, &self.field_embedding, &self.value_embedding];
+        let norm = [&self.norm].into_iter().chain(&self.norm_bias);
+        let head = [&self.field_head, &self.field_bias].into_iter().chain(&self.value_head).chain([&self.value_bias]);
+        embedding.into_iter().chain(norm).chain(head)
+    }
+
+    #[inline]
+    pub fn value_head(&self) -> &T {
+        self.value_head.as_ref().unwrap_or(&self.value_embedding)
+    }
+
+    #[inline]
+    pub fn value_head_mut(&mut self) -> &mut T {
+        self.value_head.as_mut().unwrap_or(&mut self.value_embedding)
     }
 }
 
@@ -71,13 +91,16 @@ impl Ends<Tensor> {
     /// `hidden` is the backbone's output before each target, `[n, width]`.
     pub fn predict(&self, shape: &Shape, hidden: &Tensor, targets: &[TokenId]) -> Prediction {
         let column = |of: &dyn Fn(TokenId) -> usize| self.indices(targets, of).unsqueeze(1); // [n, 1]
-        let hidden = rms_norm(hidden, &self.norm);
+        let hidden = match &self.norm_bias {
+            Some(bias) => layer_norm(hidden, &self.norm, bias),
+            None => rms_norm(hidden, &self.norm),
+        };
         let fields = self.field_bias.addmm(&hidden, &self.field_head).log_softmax(1, None);
 
         let within = Tensor::arange(shape.widest() as i64, (Kind::Int64, hidden.device()));
         let own = column(&|token| shape.span(token.field).start) + within; // [n, widest]
         let padding = own.ge_tensor(&column(&|token| shape.span(token.field).end));
-        let values = hidden.linear(&self.value_head, Some(&self.value_bias)); // [n, classes]
+        let values = project(&hidden, &self.value_head().tr()) + &self.value_bias; // [n, classes]
         let values = values.gather(1, &own.masked_fill(&padding, 0), false);
         let values = values.masked_fill(&padding, f64::NEG_INFINITY).log_softmax(1, None);
 
@@ -91,6 +114,15 @@ impl Ends<Tensor> {
         let indices: Vec<_> = items.iter().map(|&item| of(item) as i64).collect();
         Tensor::from_slice(&indices).to_device(self.start.device())
     }
+}
+
+/// `x` times a matrix, in the matrix's precision. The result is f32.
+pub(super) fn project(x: &Tensor, matrix: &Tensor) -> Tensor {
+    x.to_kind(matrix.kind()).matmul(matrix).to_kind(Kind::Float)
+}
+
+pub(super) fn layer_norm(x: &Tensor, weight: &Tensor, bias: &Tensor) -> Tensor {
+    x.layer_norm(weight.size(), Some(weight), Some(bias), NORM_EPSILON.into(), false)
 }
 
 pub(super) fn rms_norm(x: &Tensor, weight: &Tensor) -> Tensor {

@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
-use super::ends::rms_norm;
+use super::ends::{project, rms_norm};
 use super::weights::{Init, Parameter};
 
-const CHUNK: i64 = 32;
+pub(super) const CHUNK: i64 = 32;
 pub(super) const MAX_TAPS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,17 +25,23 @@ pub struct Mamba2Config {
     pub head: usize,
     /// Taps of the convolution.
     pub conv: usize,
+    /// With it, a longer episode is read in windows that overlap by half, as a GPT must.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<usize>,
+    /// Whether the head shares its matrix with the embedding.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tied: bool,
 }
 
 impl Default for Mamba2Config {
     fn default() -> Self {
-        Self { layers: 3, width: 96, expand: 2, state: 16, head: 32, conv: 4 }
+        Self { layers: 3, width: 96, expand: 2, state: 16, head: 32, conv: 4, context: None, tied: false }
     }
 }
 
 impl Mamba2Config {
     pub(super) fn validate(&self) -> Result<()> {
-        let Self { layers, width, expand, state, head, conv } = *self;
+        let Self { layers, width, expand, state, head, conv, .. } = *self;
         for (name, value, limit) in [
             ("layers", layers, 64),
             ("width", width, 4096),
@@ -126,7 +132,7 @@ impl Block<Tensor> {
         let [inner, h, p, n] = [config.inner(), config.heads(), config.head, config.state].map(|size| size as i64);
         let [history, state] = split(memory, config.memory().map(|size| size as i64));
 
-        let projected = rms_norm(input, &self.norm).matmul(&self.in_proj);
+        let projected = project(&rms_norm(input, &self.norm), &self.in_proj);
         let [z, xbc, dt] = split(&projected, [inner, inner + 2 * n, h]);
         let [xbc, history] = self.convolve(&xbc, lengths, &history);
         let [x, b_in, c_out] = split(&xbc.silu(), [inner, n, n]);
@@ -139,7 +145,7 @@ impl Block<Tensor> {
         let [y, state] = scan(&(&x * dt.unsqueeze(3)), &log_decay, &b_in, &c_out, state.reshape([b, h, p, n]));
         let y = y.addcmul(&x, &self.d.unsqueeze(1)).reshape([b, t, inner]);
 
-        let output = input + rms_norm(&(y * z.silu()), &self.gate_norm).matmul(&self.out_proj);
+        let output = input + project(&rms_norm(&(y * z.silu()), &self.gate_norm), &self.out_proj);
         [output, Tensor::cat(&[history.flatten(1, 2), state.flatten(1, 3)], 1)]
     }
 

@@ -3,19 +3,25 @@
 //! [`Network`] is the readable tensor form. It runs on any device, and is the oracle for the fused CPU kernels.
 
 mod architecture;
+mod backprop;
 mod batch;
 mod checkpoint;
 mod counts;
 mod device;
 mod ends;
+mod footprint;
 mod fused;
+mod gpt;
+mod graph;
 mod mamba2;
 mod network;
+mod passage;
 mod shape;
 mod tensor_scorer;
 #[cfg(test)]
 mod tests;
 mod weights;
+mod windowed;
 
 use anyhow::Result;
 use tch::Device;
@@ -26,11 +32,16 @@ pub use checkpoint::{Checkpoint, write_atomically};
 pub use counts::Counts;
 pub use device::DeviceChoice;
 pub use fused::{FusedGradient, Grammar, sample, square_product};
+pub use gpt::GptConfig;
 pub use mamba2::Mamba2Config;
 pub use network::Network;
 pub use shape::{Shape, TokenId};
-pub use tensor_scorer::TensorScorer;
+use tensor_scorer::TensorScorer;
 pub use weights::{Array, Weights};
+use windowed::{Release, Windowed};
+
+/// Bytes for the caches of a model with a context. One whose weights take more gets as much as they take.
+const CACHE_BUDGET: usize = 256 << 20;
 
 /// Scores streams piece by piece, keeping the state of each in its slot.
 pub trait Scorer: Send {
@@ -47,10 +58,30 @@ pub fn scorer(
     device: Device,
     slots: usize,
 ) -> Result<Box<dyn Scorer>> {
+    let budget = CACHE_BUDGET.max(architecture.parameters(shape)? * size_of::<f32>());
     if device == Device::Cpu {
-        let Architecture::Mamba2(config) = architecture;
-        let widest = fused::instruction_sets(config)[0];
-        return Ok(Box::new(fused::FusedScorer::new(architecture, shape, weights, slots, widest)?));
+        let widest = fused::instruction_sets(architecture)[0];
+        let inner = fused::FusedScorer::new(architecture, shape, weights, slots, widest)?;
+        return Ok(bounded(inner, architecture, shape, slots, budget));
     }
-    Ok(Box::new(TensorScorer::new(Network::from_weights(architecture, shape, weights, device)?, slots)))
+    let inner = TensorScorer::new(&Network::from_weights(architecture, shape, weights, device)?, slots);
+    Ok(bounded(inner, architecture, shape, slots, budget))
+}
+
+/// The scorer that runs the tensor form wherever `network` is, with no budget for its caches.
+pub fn tensor_scorer(network: &Network, slots: usize) -> Box<dyn Scorer> {
+    bounded(TensorScorer::new(network, slots), network.architecture(), network.shape(), slots, usize::MAX)
+}
+
+fn bounded(
+    inner: impl Release + 'static,
+    architecture: &Architecture,
+    shape: &Shape,
+    slots: usize,
+    budget: usize,
+) -> Box<dyn Scorer> {
+    match architecture.context() {
+        Some(context) => Box::new(Windowed::new(inner, architecture, shape, context, slots, budget)),
+        None => Box::new(inner),
+    }
 }

@@ -33,6 +33,13 @@ impl Shape {
         Self { classes, offsets }
     }
 
+    /// A vocabulary without fields. It is one field, or as few equal ones as can hold its tokens: the head then
+    /// predicts the part and the token within it.
+    pub fn flat(tokens: usize) -> Self {
+        let parts = tokens.div_ceil(u16::MAX.into());
+        Self::new((0..parts).map(|part| ((tokens + part) / parts) as u16).collect())
+    }
+
     pub fn classes(&self) -> &[u16] {
         &self.classes
     }

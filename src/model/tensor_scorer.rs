@@ -3,94 +3,182 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
+use super::architecture::Backbone;
+use super::backprop::Pieces;
 use super::batch::Run;
-use super::network::Passage;
-use super::{Array, Batch, Expectation, Loss, Network, Scorer, Scores, TokenId};
+use super::gpt::{self, Past};
+use super::graph::{Graph, Pass};
+use super::passage::{Passage, Progress, passes};
+use super::{
+    Array, Batch, Expectation, GptConfig, Loss, Mamba2Config, Network, Release, Scorer, Scores, Slot, TokenId, mamba2,
+};
 
 /// Padded tokens in one pass. It bounds both the memory in use and the work lost to padding.
 const PASS_TOKENS: usize = 1024;
 
-pub struct TensorScorer {
-    network: Network,
+pub(super) struct TensorScorer {
+    graph: Graph,
     slots: usize,
-    /// A row for each slot up to the highest in use, on the network's device.
-    memory: Tensor,
-    /// Each slot's last token, which its memory does not include yet. Without one, its memory counts as empty.
-    previous: Vec<Option<TokenId>>,
+    /// Tokens whose logits are held together.
+    predictions: usize,
+    memories: Memories,
+}
+
+/// What is kept of each slot up to the highest in use. The tensors are on the network's device.
+#[derive(Default)]
+struct Memories {
+    progress: Vec<Progress>,
+    /// Mamba-2's, `[slots, layers, _]`.
+    states: Option<Tensor>,
+    /// GPT's, each `[layers, 2, heads, capacity, channels]`.
+    caches: Vec<Option<Tensor>>,
 }
 
 impl TensorScorer {
-    pub fn new(network: Network, slots: usize) -> Self {
-        Self { memory: network.empty_memory(0), network, slots, previous: Vec::new() }
-    }
-
-    fn grow(&mut self, needed: usize) {
-        if needed > self.previous.len() {
-            let size = needed.next_power_of_two().min(self.slots);
-            self.memory = Tensor::cat(&[&self.memory, &self.network.empty_memory(size - self.previous.len())], 0);
-            self.previous.resize(size, None);
-        }
+    pub fn new(network: &Network, slots: usize) -> Self {
+        let predictions = Pieces::new(network.architecture(), network.shape()).predictions;
+        Self { graph: network.graph(), slots, predictions, memories: Memories::default() }
     }
 
     fn pass(&mut self, batch: &Batch, runs: &[Run], explain_above: f32, out: &mut Scores) -> Result<()> {
-        let device = self.network.device();
+        let Self { graph, memories, .. } = self;
         let tokens = |run: &Run| run.start..run.start + run.len;
-        let passages: Vec<_> = (runs.iter())
-            .map(|run| Passage { previous: self.previous[run.slot.index()], tokens: &batch.tokens()[tokens(run)] })
-            .collect();
-        let slots = Tensor::from_slice(&Vec::from_iter(runs.iter().map(|run| i64::from(run.slot.0)))).to_device(device);
-        let fresh = Tensor::from_slice(&Vec::from_iter(passages.iter().map(|passage| passage.previous.is_none())));
-        let memory = self.memory.index_select(0, &slots).masked_fill(&fresh.to_device(device).view([-1, 1, 1]), 0);
-
-        let (prediction, memory) = self.network.forward(&passages, &memory);
-        let _ = self.memory.f_index_copy_(0, &slots, &memory)?;
-        for (run, passage) in runs.iter().zip(passages) {
-            self.previous[run.slot.index()] = passage.tokens.last().copied();
+        let progress = |run: &Run| memories.progress[run.slot.index()];
+        let passage =
+            |run| Passage { previous: progress(run).previous, tokens: &batch.tokens()[tokens(run)], repeated: 0 };
+        let pass = graph.pass(&Vec::from_iter(runs.iter().map(passage)), runs.iter().map(|run| progress(run).read));
+        let x = match &graph.backbone {
+            Backbone::Mamba2 { config, blocks } => memories.recur(config, blocks, runs, &pass)?,
+            Backbone::Gpt { config, blocks, .. } => memories.attend(config, blocks, runs, &pass)?,
+        };
+        for run in runs {
+            let progress = &mut memories.progress[run.slot.index()];
+            *progress = Progress { previous: Some(batch.tokens()[tokens(run).end - 1]), read: progress.read + run.len };
         }
 
-        let losses = Array::from_tensor(&prediction.losses).values;
-        let (mut rows, mut surprising) = (Vec::new(), Vec::new());
-        for (row, token) in runs.iter().flat_map(tokens).enumerate() {
-            out.losses[token] = Loss { field: losses[2 * row], value: losses[2 * row + 1] };
-            if out.losses[token].total() >= explain_above {
-                rows.push(row as i64);
-                surprising.push(token);
-            }
-        }
-        if !rows.is_empty() {
-            let shape = self.network.shape();
-            let rows = Tensor::from_slice(&rows).to_device(device);
-            let fields = Array::from_tensor(&prediction.fields.index_select(0, &rows)).values;
-            let values = Array::from_tensor(&prediction.values.index_select(0, &rows)).values;
-            let logits = fields.chunks(shape.fields()).zip(values.chunks(shape.widest()));
-            for (token, (fields, values)) in surprising.into_iter().zip(logits) {
-                let classes = shape.span(batch.tokens()[token].field).len();
-                out.expectations.push(Expectation::new(token, fields, &values[..classes]));
-            }
+        let (places, rows) = (Vec::from_iter(runs.iter().flat_map(tokens)), self.predictions);
+        let pieces = pass.targets.chunks(rows).zip(places.chunks(rows));
+        for (hidden, (targets, places)) in pass.hidden(&x).split(rows as i64, 0).iter().zip(pieces) {
+            self.predict(hidden, targets, places, explain_above, out);
         }
         Ok(())
     }
+
+    /// `places` has each target's index in its batch.
+    fn predict(&self, hidden: &Tensor, targets: &[TokenId], places: &[usize], explain_above: f32, out: &mut Scores) {
+        let Graph { shape, ends, .. } = &self.graph;
+        let prediction = ends.predict(shape, hidden, targets);
+        for (&place, &[field, value]) in places.iter().zip(Array::from_tensor(&prediction.losses).values.as_chunks().0)
+        {
+            out.losses[place] = Loss { field, value };
+        }
+        let surprising: Vec<_> =
+            (0..places.len()).filter(|&row| out.losses[places[row]].total() >= explain_above).collect();
+        if !surprising.is_empty() {
+            let rows = ends.indices(&surprising, |row| row);
+            let fields = Array::from_tensor(&prediction.fields.index_select(0, &rows)).values;
+            let values = Array::from_tensor(&prediction.values.index_select(0, &rows)).values;
+            let logits = fields.chunks(shape.fields()).zip(values.chunks(shape.widest()));
+            for (row, (fields, values)) in surprising.into_iter().zip(logits) {
+                let classes = shape.span(targets[row].field).len();
+                out.expectations.push(Expectation::new(places[row], fields, &values[..classes]));
+            }
+        }
+    }
+}
+
+impl Memories {
+    /// All layers of Mamba-2. Returns the last one's output.
+    fn recur(
+        &mut self,
+        config: &Mamba2Config,
+        blocks: &[mamba2::Block<Tensor>],
+        runs: &[Run],
+        pass: &Pass,
+    ) -> Result<Tensor> {
+        let (mut x, device) = (pass.embedded.shallow_clone(), pass.embedded.device());
+        let size = [self.progress.len(), config.layers, config.memory().iter().sum()];
+        let states = grown(&mut self.states, &size, 0, (Kind::Float, device))?;
+        let slots = Tensor::from_slice(&Vec::from_iter(runs.iter().map(|run| i64::from(run.slot.0)))).to_device(device);
+        let fresh =
+            Tensor::from_slice(&Vec::from_iter(runs.iter().map(|run| self.progress[run.slot.index()].read == 0)));
+        let before = states.index_select(0, &slots).masked_fill(&fresh.to_device(device).view([-1, 1, 1]), 0);
+        let mut after = Vec::new();
+        for (block, memory) in blocks.iter().zip(before.unbind(1)) {
+            let [output, memory] = block.forward(config, &x, &pass.lengths, &memory);
+            x = output;
+            after.push(memory);
+        }
+        let _ = states.f_index_copy_(0, &slots, &Tensor::stack(&after, 1))?;
+        Ok(x)
+    }
+
+    /// All layers of GPT. Returns the last one's output.
+    fn attend(
+        &mut self,
+        config: &GptConfig,
+        blocks: &[gpt::Block<Tensor>],
+        runs: &[Run],
+        pass: &Pass,
+    ) -> Result<Tensor> {
+        let (mut x, mut streams) = (pass.embedded.shallow_clone(), Vec::new());
+        for run in runs {
+            let held = self.progress[run.slot.index()].read;
+            let size = [config.layers, 2, config.heads, gpt::capacity(held + run.len), config.head()];
+            let cache = grown(&mut self.caches[run.slot.index()], &size, 3, (blocks[0].qkv.weight.kind(), x.device()))?;
+            streams.push(Past { cache: cache.shallow_clone(), held: held as i64, new: run.len as i64 });
+        }
+        for (block, layer) in blocks.iter().zip(0..) {
+            let pasts: Vec<_> = streams.iter().map(|past| Past { cache: past.cache.get(layer), ..*past }).collect();
+            x = block.forward(config, &x, Some(&pasts));
+        }
+        Ok(x)
+    }
+}
+
+/// The tensor in `place`, first made or lengthened with zeros if it is shorter than `size` along `dim`.
+fn grown<'a>(
+    place: &'a mut Option<Tensor>,
+    size: &[usize],
+    dim: usize,
+    options: (Kind, tch::Device),
+) -> Result<&'a mut Tensor> {
+    let size: Vec<_> = size.iter().map(|&size| size as i64).collect();
+    if place.as_ref().is_none_or(|tensor| tensor.size()[dim] < size[dim]) {
+        let larger = Tensor::f_zeros(size, options)?;
+        if let Some(old) = place {
+            larger.narrow(dim as i64, 0, old.size()[dim]).copy_(old);
+        }
+        *place = Some(larger);
+    }
+    Ok(place.as_mut().expect("it was just made"))
 }
 
 impl Scorer for TensorScorer {
     fn score(&mut self, batch: &Batch, explain_above: f32, out: &mut Scores) -> Result<()> {
-        let _no_grad = tch::no_grad_guard();
-        self.grow(batch.check(self.network.shape(), self.slots)?);
-        out.reset(batch.tokens().len());
-        for run in batch.runs().iter().filter(|run| run.fresh) {
-            self.previous[run.slot.index()] = None;
+        let (needed, Memories { progress, caches, .. }) =
+            (batch.check(&self.graph.shape, self.slots)?, &mut self.memories);
+        if needed > progress.len() {
+            progress.resize(needed.next_power_of_two().min(self.slots), Progress::default());
+            caches.resize_with(progress.len(), || None);
         }
+        for run in batch.runs().iter().filter(|run| run.fresh) {
+            progress[run.slot.index()] = Progress::default();
+        }
+        out.reset(batch.tokens().len());
         let mut runs: Vec<_> = batch.runs().iter().copied().filter(|run| run.len > 0).collect();
         runs.sort_by_key(|run| Reverse(run.len));
-        let mut rest = &runs[..];
-        while let Some(longest) = rest.first() {
-            let (pass, later) = rest.split_at((PASS_TOKENS / longest.len).clamp(1, rest.len()));
-            self.pass(batch, pass, explain_above, out)?;
-            rest = later;
-        }
+        passes(&runs, PASS_TOKENS, |run| run.len).try_for_each(|runs| self.pass(batch, runs, explain_above, out))?;
         out.expectations.sort_by_key(|expectation| expectation.token);
         Ok(())
+    }
+}
+
+impl Release for TensorScorer {
+    /// A state stays, for the next stream in its slot.
+    fn release(&mut self, slot: Slot) {
+        self.memories.caches[slot.index()] = None;
     }
 }

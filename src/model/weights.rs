@@ -43,7 +43,7 @@ impl Weights {
     pub fn random(architecture: &Architecture, shape: &Shape, seed: u64) -> Result<Self> {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let draw = |parameter: Parameter| {
-            let values = (0..parameter.len()).map(|_| parameter.init.at(rng.random())).collect();
+            let values = (0..parameter.len()).map(|index| parameter.initial(index, rng.random())).collect();
             (parameter.name, Array { dims: parameter.dims, values })
         };
         Ok(architecture.layout(shape)?.into_iter().map(draw).collect())
@@ -61,11 +61,11 @@ impl Weights {
         self.check(architecture, old)?;
         let kept = old.fields() <= new.fields() && old.classes().iter().zip(new.classes()).all(|(old, new)| old <= new);
         ensure!(kept, "a vocabulary cannot shrink");
-        let (Architecture::Mamba2(config), mut grown) = (architecture, Self::random(architecture, new, seed)?);
-        let ends = Ends::new(config.width, new, |parameter| parameter.name);
+        let mut grown = Self::random(architecture, new, seed)?;
+        let ends = Ends::new(architecture, new, |parameter| parameter.name);
         for (name, to) in &mut grown.0 {
             let from = &self.0[name];
-            if [&ends.value_embedding, &ends.value_head, &ends.value_bias].contains(&name) {
+            if [&ends.value_embedding, ends.value_head(), &ends.value_bias].contains(&name) {
                 let row = to.values.len() / new.total_classes();
                 for (field, &count) in (0..=u16::MAX).zip(old.classes()) {
                     for token in (0..new.classes()[usize::from(field)]).map(|value| TokenId { field, value }) {
@@ -128,6 +128,26 @@ impl Parameter {
     pub fn len(&self) -> usize {
         self.dims.iter().product()
     }
+
+    /// Whether it is the matrix of one of a block's products.
+    pub fn is_projection(&self) -> bool {
+        self.name.ends_with("_proj")
+    }
+
+    /// The first value of its number `index`, given a number that is uniform between 0 and 1.
+    fn initial(&self, index: usize, uniform: f32) -> f32 {
+        match self.init {
+            Init::Constant(value) => value,
+            Init::Within(bound) => (2.0 * uniform - 1.0) * bound,
+            Init::Quantile(quantile) => quantile(uniform),
+            Init::Waves(amplitude) => {
+                let (rows, columns) = (self.dims[0] as f32, self.dims[1]);
+                let (row, column) = (index / columns, index % columns);
+                let angle = row as f32 / rows.powf((column / 2 * 2) as f32 / columns as f32);
+                amplitude * if column % 2 == 0 { angle.sin() } else { angle.cos() }
+            }
+        }
+    }
 }
 
 /// A distribution of initial values.
@@ -138,19 +158,13 @@ pub(super) enum Init {
     Within(f32),
     /// A function of a number that is uniform between 0 and 1.
     Quantile(fn(f32) -> f32),
+    /// Sines and cosines of this amplitude down the columns of a matrix, slower from pair to pair.
+    Waves(f32),
 }
 
 impl Init {
     /// PyTorch's default for a layer that sums this many inputs.
     pub fn fan_in(inputs: usize) -> Self {
         Self::Within((inputs as f32).sqrt().recip())
-    }
-
-    fn at(self, uniform: f32) -> f32 {
-        match self {
-            Self::Constant(value) => value,
-            Self::Within(bound) => (2.0 * uniform - 1.0) * bound,
-            Self::Quantile(quantile) => quantile(uniform),
-        }
     }
 }

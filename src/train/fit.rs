@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
 
 use super::optimiser::{AdamW, Moments, Update};
-use crate::model::{FusedGradient, Network, TokenId, Weights};
+use crate::model::{Architecture, FusedGradient, Network, Shape, TokenId, Weights};
 
 /// The gradient is scaled down to this norm.
 const CLIP: f64 = 1.0;
@@ -61,11 +61,17 @@ pub struct Snapshot {
     pub moments: Moments,
 }
 
+/// Whether the gradient comes from the CPU kernels. Their copies of the weights are too many for a large model, whose
+/// time goes to matrix products anyway.
+pub(super) fn is_fused(architecture: &Architecture, shape: &Shape, device: Device) -> bool {
+    device == Device::Cpu && !architecture.is_large(shape)
+}
+
 pub struct Trainer {
     network: Network,
     recipe: Recipe,
     optimiser: AdamW,
-    /// On the CPU; elsewhere the gradient comes from the tensor form.
+    /// Without it the gradient comes from the tensor form.
     fused: Option<FusedGradient>,
     steps_done: usize,
 }
@@ -73,11 +79,11 @@ pub struct Trainer {
 impl Trainer {
     pub fn new(network: Network, recipe: Recipe) -> Result<Self> {
         recipe.validate()?;
-        let fused = (network.device() == Device::Cpu).then(|| {
-            // libtorch is left only the update, and its idle threads would spin on the cores that the kernels need.
-            tch::set_num_threads(1);
-            FusedGradient::new(network.architecture(), network.shape(), recipe.threads)
-        });
+        let (architecture, shape) = (network.architecture(), network.shape());
+        let fused = is_fused(architecture, shape, network.device());
+        // With the kernels libtorch is left only the update, and its idle threads would spin on their cores.
+        tch::set_num_threads(if fused { 1 } else { recipe.threads as i32 });
+        let fused = fused.then(|| FusedGradient::new(architecture, shape, recipe.threads));
         Ok(Self { optimiser: AdamW::new(&network), fused, network, recipe, steps_done: 0 })
     }
 
@@ -127,12 +133,13 @@ impl Trainer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Architecture, Array, Mamba2Config, Shape};
+    use crate::model::{Array, Mamba2Config};
 
     const RECIPE: Recipe = Recipe { steps: 300, learning_rate: 1e-2, warmup: 10, weight_decay: 0.1, threads: 2 };
 
     fn network() -> Network {
-        let config = Mamba2Config { layers: 2, width: 16, expand: 2, state: 16, head: 16, conv: 2 };
+        let config =
+            Mamba2Config { layers: 2, width: 16, expand: 2, state: 16, head: 16, conv: 2, ..Default::default() };
         Network::new(&Architecture::Mamba2(config), &Shape::new(vec![4, 1, 4]), Device::Cpu, 1).unwrap()
     }
 

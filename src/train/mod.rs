@@ -7,6 +7,7 @@ mod distort;
 pub mod eval;
 pub mod fit;
 mod lessons;
+mod memory;
 pub mod optimiser;
 mod preset;
 mod rehearsal;
@@ -16,19 +17,22 @@ mod runs;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 use tch::Device;
 
 pub use self::corpus::Corpus;
 use self::fit::Trainer;
-pub use self::preset::Preset;
+pub use self::memory::Estimate;
+pub use self::preset::{Preset, Tokenizer};
 pub use self::resume::State;
 use self::runs::{Run, Runs};
 use crate::detect::{Engine, Meta, Model};
-use crate::model::{Checkpoint, Counts, Network, Weights, scorer};
+use crate::model::{Architecture, Checkpoint, Counts, Network, Weights, scorer};
 
 const SAVE_EVERY: Duration = Duration::from_secs(3);
+/// A large model is saved less often, so that training takes this many times as long as saving.
+const WORK_PER_SAVE: u32 = 20;
 
 pub struct Plan {
     pub preset: Preset,
@@ -38,10 +42,27 @@ pub struct Plan {
     pub base: Option<Model>,
 }
 
+impl Plan {
+    /// Refuses what could not be trained, whatever the captures.
+    pub fn check(&self) -> Result<()> {
+        self.room()?;
+        ensure!(
+            self.preset.tokenizer == Tokenizer::Fields,
+            "this version of airlint trains only with `tokenizer: fields`. To train a model of this size, copy the \
+             preset's file from config/presets/ and change that key"
+        );
+        Ok(())
+    }
+
+    fn architecture(&self) -> &Architecture {
+        self.base.as_ref().map_or(&self.preset.architecture, |base| &base.checkpoint().architecture)
+    }
+}
+
 /// Trains and calibrates a model, going on from `state` and keeping it up to date. `progress` gets each step's loss.
 pub fn train(corpus: Corpus, plan: &Plan, state: &State, progress: impl Fn(f32) + Sync) -> Result<Model> {
-    let Plan { preset: Preset { architecture, recipe, tokens_per_step, .. }, seed, device, base } = plan;
-    let architecture = base.as_ref().map_or(architecture, |base| &base.checkpoint().architecture);
+    let Plan { preset: Preset { recipe, tokens_per_step, .. }, seed, device, base } = plan;
+    let architecture = plan.architecture();
     let (devices, frames, failed) = (corpus.joining_devices(), corpus.frames, corpus.failed);
     let fit = |run: &mut Run| {
         let weights = match base {
@@ -49,8 +70,8 @@ pub fn train(corpus: Corpus, plan: &Plan, state: &State, progress: impl Fn(f32) 
             None => Weights::random(architecture, &run.shape(), *seed)?,
         };
         let network = Network::from_weights(architecture, &run.shape(), &weights, *device)?;
-        let trainer = optimise(network, run, plan, state, &progress)?;
-        let weights = trainer.network().weights();
+        drop(weights);
+        let weights = optimise(network, run, plan, state, &progress)?.network().weights();
         Ok((scorer(architecture, &run.shape(), &weights, *device, 1)?, weights))
     };
     let runs = Runs::new(corpus, plan)?.perform(fit)?;
@@ -75,20 +96,21 @@ pub fn train(corpus: Corpus, plan: &Plan, state: &State, progress: impl Fn(f32) 
 fn optimise(network: Network, run: &mut Run, plan: &Plan, state: &State, progress: impl Fn(f32)) -> Result<Trainer> {
     let recipe = plan.preset.recipe;
     let mut trainer = match state.snapshot(run.index) {
-        Some(snapshot) => Trainer::resume(&network, recipe, snapshot)?,
+        Some(snapshot) => Trainer::resume(&{ network }, recipe, snapshot)?,
         None => Trainer::new(network, recipe)?,
     };
     if trainer.steps_done() < recipe.steps {
         // The batches follow from the seed, so making them again finds the place.
         (0..trainer.steps_done()).try_for_each(|_| run.next_batch().map(drop))?;
     }
-    let mut saved = Instant::now();
+    let mut due = Instant::now() + SAVE_EVERY;
     while trainer.steps_done() < recipe.steps {
         let batch = run.next_batch()?;
         progress(trainer.step(&batch.iter().map(Vec::as_slice).collect::<Vec<_>>())?);
-        if saved.elapsed() >= SAVE_EVERY || trainer.steps_done() == recipe.steps {
+        let now = Instant::now();
+        if now >= due || trainer.steps_done() == recipe.steps {
             state.save(run.index, trainer.network(), trainer.snapshot())?;
-            saved = Instant::now();
+            due = Instant::now() + SAVE_EVERY.max(now.elapsed() * WORK_PER_SAVE);
         }
     }
     Ok(trainer)

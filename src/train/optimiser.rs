@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn updates_equal_those_of_libtorch() {
-        let config = Mamba2Config { layers: 1, width: 4, expand: 1, state: 2, head: 2, conv: 2 };
+        let config = Mamba2Config { layers: 1, width: 4, expand: 1, state: 2, head: 2, conv: 2, ..Default::default() };
         let network = Network::new(&Architecture::Mamba2(config), &Shape::new(vec![2, 3]), Device::Cpu, 1).unwrap();
         let store = nn::VarStore::new(Device::Cpu);
         let copy = |(name, tensor): (&str, &Tensor)| {

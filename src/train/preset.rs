@@ -5,18 +5,58 @@ use serde::{Deserialize, Serialize};
 
 use super::corpus::FOLDS;
 use super::fit::Recipe;
-use crate::model::Architecture;
+use crate::detect::Model;
+use crate::model::{Architecture, Shape};
 
-const PRESETS: [(&str, &str); 3] = [
-    ("default", include_str!("../../config/presets/default.yaml")),
-    ("site", include_str!("../../config/presets/site.yaml")),
-    ("tiny", include_str!("../../config/presets/tiny.yaml")),
+macro_rules! presets {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../config/presets/", $name, ".yaml")))),*]
+    };
+}
+const PRESETS: &[(&str, &str)] = presets![
+    "default",
+    "site",
+    "tiny",
+    "gpt",
+    "plume-1",
+    "plume-deep",
+    "plume-mamba",
+    "netssm",
+    "byte-gpt",
+    "shallow-4k",
+    "shallow-8k"
 ];
+/// The tokens of the PLUME paper's protocol tokenizer.
+const PAPER_TOKENS: usize = 69_842;
 const MAX_TOKENS_PER_STEP: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tokenizer {
+    /// A token for each field and its value.
+    #[default]
+    Fields,
+    /// The PLUME paper's: a token for a field's name, and then tokens for its value.
+    Paper,
+    Bytes,
+}
+
+impl Tokenizer {
+    /// The vocabulary that a preset is sized with before there is a corpus: the built-in model's, or the paper's.
+    pub fn usual_shape(self) -> Result<Shape> {
+        Ok(match self {
+            Self::Fields => Model::builtin()?.checkpoint().shape.clone(),
+            Self::Paper => Shape::flat(PAPER_TOKENS),
+            Self::Bytes => Shape::flat(256),
+        })
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Preset {
+    #[serde(default)]
+    pub tokenizer: Tokenizer,
     /// A model that is fitted to a site keeps its own.
     #[serde(default)]
     pub architecture: Architecture,
@@ -35,7 +75,7 @@ impl Preset {
             None => std::fs::read_to_string(name).with_context(|| {
                 format!(
                     "{name:?} is neither a preset ({}) nor a readable file",
-                    PRESETS.map(|(name, _)| name).join(", ")
+                    Vec::from_iter(PRESETS.iter().map(|&(name, _)| name)).join(", ")
                 )
             })?,
         };

@@ -94,12 +94,13 @@ impl State {
 
     pub(super) fn save(&self, run: usize, network: &Network, snapshot: Snapshot) -> Result<()> {
         let Snapshot { steps_done, weights, moments: Moments { first, second } } = snapshot;
-        let (note, mut body) = (Note { key: self.key.clone(), steps_done }, Vec::new());
+        let (note, mut bytes) = (Note { key: self.key.clone(), steps_done }, vec![0; blake3::OUT_LEN]);
         for weights in [weights, first, second] {
             let (architecture, shape) = (network.architecture().clone(), network.shape().clone());
-            body.extend(Checkpoint { architecture, shape, weights, meta: note.clone() }.to_bytes()?);
+            bytes.extend(Checkpoint { architecture, shape, weights, meta: note.clone() }.to_bytes()?);
         }
-        let bytes = [blake3::hash(&body).as_bytes(), &body[..]].concat();
+        let (hash, body) = bytes.split_at_mut(blake3::OUT_LEN);
+        hash.copy_from_slice(blake3::hash(body).as_bytes());
         write_atomically(&self.path(run), &bytes).with_context(|| format!("cannot save progress in {:?}", self.folder))
     }
 

@@ -47,8 +47,8 @@ pub(super) struct Outcome<T> {
 }
 
 struct Finished<T> {
-    scorer: Box<dyn Scorer>,
-    learned: T,
+    /// Only of the run on all devices, so that the others' memory is free again.
+    made: Option<(Box<dyn Scorer>, T)>,
     vocabulary: Vocabulary,
     held_out: Vec<Vec<LinkLosses>>,
 }
@@ -82,6 +82,7 @@ impl<'a> Runs<'a> {
     ) -> Result<Outcome<T>> {
         let (count, next) = (self.plan.preset.runs(), AtomicUsize::new(0));
         let cores = thread::available_parallelism().map_or(1, usize::from);
+        let workers = (cores / self.plan.preset.recipe.threads).clamp(1, count).min(self.plan.room()?);
         let work = || {
             let mine = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
             let mine = mine.take_while(|&index| index < count && !self.failed.load(Relaxed));
@@ -89,13 +90,13 @@ impl<'a> Runs<'a> {
             mine.map(|index| (index, run(index))).collect::<Vec<_>>()
         };
         let mut results: Vec<_> = thread::scope(|scope| {
-            let workers = (cores / self.plan.preset.recipe.threads).clamp(1, count);
             let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
             workers.into_iter().flat_map(|worker| worker.join().expect("a run panicked")).collect()
         });
         results.sort_by_key(|(index, result)| (result.as_ref().is_err_and(|error| error.is::<Abandoned>()), *index));
         let mut folds = results.into_iter().map(|(_, result)| result).collect::<Result<Vec<_>>>()?;
-        let Finished { scorer, learned, vocabulary, .. } = folds.pop().expect("the run on all devices comes last");
+        let last = folds.pop().and_then(|last| Some((last.made?, last.vocabulary)));
+        let ((scorer, learned), vocabulary) = last.expect("the run on all devices comes last");
         let held_out: Vec<_> = folds.into_iter().flat_map(|fold| fold.held_out).collect();
         Ok(Outcome {
             scorer,
@@ -124,7 +125,8 @@ impl<'a> Runs<'a> {
         let mut run = Run { index, runs: self, lessons, rng: Xoshiro256PlusPlus::seed_from_u64(*seed) };
         let (mut scorer, learned) = fit(&mut run)?;
         let held_out = calibrate::measure(&mut *scorer, run.vocabulary(), &unseen, *seed)?;
-        Ok(Finished { scorer, learned, vocabulary: run.vocabulary().clone(), held_out })
+        let made = (index == preset.calibration_runs).then_some((scorer, learned));
+        Ok(Finished { made, vocabulary: run.vocabulary().clone(), held_out })
     }
 }
 

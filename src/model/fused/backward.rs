@@ -9,12 +9,6 @@ use super::scan::Scan;
 use super::{norm, product};
 use crate::model::mamba2::Block;
 
-/// A block's projections, transposed.
-pub(super) struct Transposed {
-    pub in_proj: Matrix,
-    pub out_proj: Matrix,
-}
-
 /// The gradients of the [`Activations`] of the same names.
 #[derive(Default)]
 pub(super) struct Flow {
@@ -38,8 +32,16 @@ pub(super) struct Tape {
 }
 
 impl<S: Simd> Layer<'_, S> {
-    /// Turns `d_x` from the gradient of the block's output into that of its input, and adds to `d_block`.
-    pub fn backward(self, back: &Transposed, tape: &Tape, d_x: &mut Matrix, d: &mut Flow, d_block: &mut Block<Matrix>) {
+    /// Turns `d_x` from the gradient of the block's output into that of its input, and adds to `d_block`. `back`
+    /// holds the block's projections, transposed.
+    pub fn backward(
+        self,
+        back: &Block<Matrix>,
+        tape: &Tape,
+        d_x: &mut Matrix,
+        d: &mut Flow,
+        d_block: &mut Block<Matrix>,
+    ) {
         let (Self { simd, config, block, .. }, kept) = (self, &tape.kept);
         product::multiply_add_transposed(simd, &kept.gated_normed, d_x, &mut d_block.out_proj);
         product::multiply(simd, d_x, &back.out_proj, &mut d.inner);
@@ -56,8 +58,7 @@ impl<S: Simd> Layer<'_, S> {
         product::multiply_add_transposed(simd, &kept.normed, &d.projected, &mut d_block.in_proj);
         product::multiply(simd, &d.projected, &back.in_proj, &mut d.normed);
         norm::backward(simd, &tape.input, &block.norm, &mut d.normed, &mut d_block.norm);
-        let len = d_x.values().len();
-        vectorised!(simd, { simd.add_scaled(d_x.values_mut(), 1.0, d.normed.values(), len) });
+        d_x.add(simd, &d.normed);
     }
 
     fn ungate(self, kept: &Activations, d: &mut Flow) {

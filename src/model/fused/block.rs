@@ -7,16 +7,9 @@ use pulp::Simd;
 use super::lanes::{Vectors, vectorised};
 use super::matrix::Matrix;
 use super::scan::Scan;
-use super::{norm, product};
+use super::{Segment, norm, product};
 use crate::model::Mamba2Config;
 use crate::model::mamba2::{Block, MAX_TAPS};
-
-/// Consecutive rows that belong to one stream.
-pub(super) struct Segment {
-    pub rows: Range<usize>,
-    /// That stream's index among the memories.
-    pub stream: usize,
-}
 
 /// What a block computes on the way, a row for each token. Training keeps it for the backward pass.
 #[derive(Default)]
@@ -79,7 +72,7 @@ impl<S: Simd> Layer<'_, S> {
         kept.stepped.resize(x.rows(), config.inner());
         kept.scanned.resize(x.rows(), config.inner());
         kept.gated.resize(x.rows(), config.inner());
-        for Segment { rows, stream } in segments {
+        for Segment { rows, stream, .. } in segments {
             let (history, state) = memories[*stream].row_mut(self.index).split_at_mut(history_len);
             self.convolve(rows.clone(), history, kept);
             self.scan(rows.clone(), state, kept);

@@ -6,11 +6,13 @@ use super::lanes::{Vectors, vectorised};
 use super::matrix::Matrix;
 use super::{Model, norm, product};
 use crate::model::ends::Ends;
+use crate::model::passage::Passage;
 use crate::model::{Expectation, Loss, TokenId};
 
 /// What the head computes, a row for each token.
 #[derive(Default)]
 pub(super) struct Logits {
+    centred: Matrix,
     normed: Matrix,
     pub fields: Matrix,
     /// Only for the classes of the token's own field.
@@ -21,7 +23,7 @@ pub(super) struct Logits {
 impl Model {
     /// `None` stands for the start of an episode.
     pub fn embed<S: Simd>(&self, simd: S, inputs: &[Option<TokenId>], x: &mut Matrix) {
-        let (ends, width) = (&self.ends, self.config.width);
+        let (ends, width) = (&self.ends, self.width);
         x.resize(inputs.len(), width);
         vectorised!(simd, {
             for (row, input) in inputs.iter().enumerate() {
@@ -40,7 +42,7 @@ impl Model {
     }
 
     pub fn unembed<S: Simd>(&self, simd: S, inputs: &[Option<TokenId>], d_x: &Matrix, d_ends: &mut Ends<Matrix>) {
-        let width = self.config.width;
+        let width = self.width;
         vectorised!(simd, {
             for (row, input) in inputs.iter().enumerate() {
                 if let Some(token) = *input {
@@ -55,8 +57,11 @@ impl Model {
 
     /// `x` is the backbone's output before each target.
     pub fn predict<S: Simd>(&self, simd: S, x: &Matrix, targets: &[TokenId], logits: &mut Logits) {
-        let Self { ends, shape, config, .. } = self;
-        norm::forward(simd, x, &ends.norm, &mut logits.normed);
+        let (Self { ends, shape, width, .. }, value_head) = (self, self.ends.value_head());
+        match &ends.norm_bias {
+            Some(bias) => norm::layer_forward(simd, x, [&ends.norm, bias], &mut logits.centred, &mut logits.normed),
+            None => norm::forward(simd, x, &ends.norm, &mut logits.normed),
+        }
         product::multiply(simd, &logits.normed, &ends.field_head, &mut logits.fields);
         logits.values.resize(targets.len(), shape.widest());
         logits.losses.resize(targets.len(), Loss::default());
@@ -69,7 +74,7 @@ impl Model {
                 let (classes, values) = (shape.span(target.field), logits.values.row_mut(row));
                 pad::<S>(values, classes.len());
                 for (logit, class) in values.iter_mut().zip(classes) {
-                    *logit = simd.dot(normed, ends.value_head.row(class), config.width) + ends.value_bias.row(0)[class];
+                    *logit = simd.dot(normed, value_head.row(class), *width) + ends.value_bias.row(0)[class];
                 }
             }
             for (row, target) in targets.iter().enumerate() {
@@ -86,10 +91,11 @@ impl Model {
         Expectation::new(token, &logits.fields.row(row)[..self.shape.fields()], values)
     }
 
-    /// Turns `logits` into their gradient for `scale` times the sum of the losses.
-    pub fn differentiate<S: Simd>(&self, simd: S, targets: &[TokenId], logits: &mut Logits, scale: f32) {
+    /// Turns `logits` into their gradient for `scale` times the sum of the losses, without the `repeated` first.
+    pub fn differentiate<S: Simd>(&self, simd: S, passage: Passage, logits: &mut Logits, scale: f32) {
         vectorised!(simd, {
-            for (row, target) in targets.iter().enumerate() {
+            for (row, target) in passage.tokens.iter().enumerate() {
+                let scale = if row < passage.repeated { 0.0 } else { scale };
                 let (loss, classes) = (logits.losses[row], self.shape.span(target.field).len());
                 unsurprise(simd, logits.fields.row_mut(row), self.shape.fields(), target.field, loss.field, scale);
                 unsurprise(simd, logits.values.row_mut(row), classes, target.value, loss.value, scale);
@@ -107,7 +113,7 @@ impl Model {
         d_x: &mut Matrix,
         d_ends: &mut Ends<Matrix>,
     ) {
-        let Self { ends, shape, config, .. } = self;
+        let (Self { shape, width, .. }, value_head) = (self, self.ends.value_head());
         product::multiply_add_transposed(simd, &d.normed, &d.fields, &mut d_ends.field_head);
         product::multiply(simd, &d.fields, field_head, d_x);
         vectorised!(simd, {
@@ -116,11 +122,27 @@ impl Model {
                 let (normed, d_x) = (d.normed.row(row), d_x.row_mut(row));
                 for (&d_logit, class) in d.values.row(row).iter().zip(shape.span(target.field)) {
                     d_ends.value_bias.row_mut(0)[class] += d_logit;
-                    simd.add_scaled(d_ends.value_head.row_mut(class), d_logit, normed, config.width);
-                    simd.add_scaled(d_x, d_logit, ends.value_head.row(class), config.width);
+                    simd.add_scaled(d_ends.value_head_mut().row_mut(class), d_logit, normed, *width);
+                    simd.add_scaled(d_x, d_logit, value_head.row(class), *width);
                 }
             }
         });
+    }
+
+    /// From the gradient of the head's normalised input to that of the backbone's output `x`.
+    pub fn unnormalise<S: Simd>(
+        &self,
+        simd: S,
+        x: &Matrix,
+        logits: &Logits,
+        d_x: &mut Matrix,
+        d_ends: &mut Ends<Matrix>,
+    ) {
+        let (weight, d_weight) = (&self.ends.norm, &mut d_ends.norm);
+        match &mut d_ends.norm_bias {
+            Some(d_bias) => norm::layer_backward(simd, &logits.centred, weight, d_x, [d_weight, d_bias]),
+            None => norm::backward(simd, x, weight, d_x, d_weight),
+        }
     }
 }
 

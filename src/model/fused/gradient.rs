@@ -1,17 +1,16 @@
-//! The gradient of a training step through the fused kernels, an episode at a time.
+//! The gradient of a training step through the fused kernels, a window of an episode at a time.
 
-use std::cmp::Reverse;
 use std::thread;
 
 use anyhow::Result;
 use pulp::{Arch, Simd, WithSimd};
 
-use super::backward::{Flow, Tape, Transposed};
-use super::block::{Layer, Segment};
 use super::ends::Logits;
 use super::matrix::Matrix;
-use super::{Model, instruction_sets, norm};
-use crate::model::network::Passage;
+use super::{Model, Segment, backward, block, gpt, instruction_sets};
+use crate::model::architecture::Backbone;
+use crate::model::passage::{Passage, windows};
+use crate::model::weights::Parameter;
 use crate::model::{Architecture, Array, Shape, TokenId, Weights};
 
 /// What [`Network::gradient`](crate::model::Network::gradient) computes, several times as fast on a CPU.
@@ -27,16 +26,19 @@ pub struct FusedGradient {
 struct Buffers {
     memory: [Matrix; 1],
     x: Matrix,
-    tapes: Vec<Tape>,
     logits: Logits,
     d_x: Matrix,
-    flow: Flow,
+    /// What each layer of the backbone left, and the gradients on the way back.
+    mamba2: (Vec<backward::Tape>, backward::Flow),
+    gpt: (Vec<gpt::Activations>, gpt::Flow),
 }
 
 /// What the threads of a step share.
 struct Step {
+    architecture: Architecture,
     model: Model,
-    blocks: Vec<Transposed>,
+    /// The projections, transposed, and nothing else.
+    back: Backbone<Matrix>,
     /// Transposed.
     field_head: Matrix,
     /// The weight of one token's loss.
@@ -45,11 +47,10 @@ struct Step {
 
 impl FusedGradient {
     pub fn new(architecture: &Architecture, shape: &Shape, threads: usize) -> Self {
-        let Architecture::Mamba2(config) = architecture;
         Self {
             architecture: architecture.clone(),
             shape: shape.clone(),
-            instruction_set: instruction_sets(config)[0],
+            instruction_set: instruction_sets(architecture)[0],
             buffers: (0..threads.max(1)).map(|_| Buffers::default()).collect(),
         }
     }
@@ -58,18 +59,20 @@ impl FusedGradient {
     pub fn compute(&mut self, weights: &Weights, episodes: &[&[TokenId]]) -> Result<(f32, Weights)> {
         weights.check(&self.architecture, &self.shape)?;
         let tokens = self.shape.check_episodes(episodes)?;
-        let Architecture::Mamba2(config) = &self.architecture;
-        let model = Model::new(config, &self.shape, |parameter| Matrix::from_array(weights.of(&parameter)));
-        let blocks = (model.blocks.iter())
-            .map(|block| Transposed { in_proj: block.in_proj.transposed(), out_proj: block.out_proj.transposed() })
-            .collect();
-        let step = &Step { blocks, field_head: model.ends.field_head.transposed(), model, scale: 1.0 / tokens as f32 };
+        let matrix = |parameter: Parameter| Matrix::from_array(weights.of(&parameter));
+        let model = Model::new(&self.architecture, &self.shape, matrix);
+        let back = Backbone::new(&self.architecture, |parameter| match parameter.is_projection() {
+            true => matrix(parameter).transposed(),
+            false => Matrix::default(),
+        });
+        let (architecture, field_head) = (self.architecture.clone(), model.ends.field_head.transposed());
+        let step = &Step { architecture, model, back, field_head, scale: 1.0 / tokens as f32 };
 
         let instruction_set = self.instruction_set;
-        let dealt = deal(episodes, self.buffers.len());
+        let dealt = deal(windows(episodes, self.architecture.context()), self.buffers.len());
         let results: Vec<_> = thread::scope(|scope| {
             let mut shares =
-                self.buffers.iter_mut().zip(dealt).map(|(buffers, episodes)| Share { step, buffers, episodes });
+                self.buffers.iter_mut().zip(dealt).map(|(buffers, windows)| Share { step, buffers, windows });
             let own = shares.next();
             let threads: Vec<_> = shares.map(|share| scope.spawn(move || instruction_set.dispatch(share))).collect();
             let own = own.map(|share| instruction_set.dispatch(share));
@@ -88,14 +91,12 @@ impl FusedGradient {
 }
 
 /// Shares of about equal numbers of tokens. They do not depend on timing, so that a training repeats exactly.
-fn deal<'a>(episodes: &[&'a [TokenId]], threads: usize) -> Vec<Vec<&'a [TokenId]>> {
-    let mut episodes: Vec<_> = episodes.iter().copied().filter(|episode| !episode.is_empty()).collect();
-    episodes.sort_by_key(|episode| Reverse(episode.len()));
-    let mut shares = vec![(0, Vec::new()); threads.min(episodes.len())];
-    for episode in episodes {
+fn deal(longest_first: Vec<Passage>, threads: usize) -> Vec<Vec<Passage>> {
+    let mut shares = vec![(0, Vec::new()); threads.min(longest_first.len())];
+    for window in longest_first {
         let (tokens, share) = shares.iter_mut().min_by_key(|(tokens, _)| *tokens).expect("there is a thread");
-        *tokens += episode.len();
-        share.push(episode);
+        *tokens += window.tokens.len();
+        share.push(window);
     }
     shares.into_iter().map(|(_, share)| share).collect()
 }
@@ -104,7 +105,7 @@ fn deal<'a>(episodes: &[&'a [TokenId]], threads: usize) -> Vec<Vec<&'a [TokenId]
 struct Share<'a> {
     step: &'a Step,
     buffers: &'a mut Buffers,
-    episodes: Vec<&'a [TokenId]>,
+    windows: Vec<Passage<'a>>,
 }
 
 impl WithSimd for Share<'_> {
@@ -112,31 +113,67 @@ impl WithSimd for Share<'_> {
     type Output = (f64, Model);
 
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Step { model, blocks, field_head, scale } = self.step;
-        let Buffers { memory, x, tapes, logits, d_x, flow } = self.buffers;
-        let layer = |index| Layer { simd, config: model.config, index, block: &model.blocks[index] };
-        tapes.resize_with(model.config.layers, Tape::default);
-        let mut gradient = Model::new(&model.config, &model.shape, |parameter| Matrix::shaped(&parameter.dims));
-        let mut loss = 0.0;
-        for tokens in self.episodes {
-            let inputs: Vec<_> = Passage { previous: None, tokens }.inputs().collect();
-            model.config.forget(&mut memory[0]);
-            model.embed(simd, &inputs, x);
-            for (index, tape) in tapes.iter_mut().enumerate() {
-                tape.input.copy_from(x);
-                layer(index).forward(x, &[Segment { rows: 0..tokens.len(), stream: 0 }], memory, &mut tape.kept);
-            }
-            model.predict(simd, x, tokens, logits);
-            loss += logits.losses.iter().map(|loss| f64::from(loss.total())).sum::<f64>();
+        let Step { architecture, model, .. } = self.step;
+        let mut gradient = Model::new(architecture, &model.shape, |parameter| Matrix::shaped(&parameter.dims));
+        let losses = self.windows.into_iter().map(|window| self.step.learn(simd, window, self.buffers, &mut gradient));
+        (losses.sum(), gradient)
+    }
+}
 
-            model.differentiate(simd, tokens, logits, *scale);
-            model.unpredict(simd, field_head, tokens, logits, d_x, &mut gradient.ends);
-            norm::backward(simd, x, &model.ends.norm, d_x, &mut gradient.ends.norm);
-            for (index, tape) in tapes.iter().enumerate().rev() {
-                layer(index).backward(&blocks[index], tape, d_x, flow, &mut gradient.blocks[index]);
+impl Step {
+    /// Adds to `gradient`, and returns the sum of the window's losses.
+    fn learn<S: Simd>(&self, simd: S, window: Passage, buffers: &mut Buffers, gradient: &mut Model) -> f64 {
+        let (Self { model, .. }, Model { ends: d_ends, backbone: d_backbone, .. }) = (self, gradient);
+        let Buffers { memory, x, logits, d_x, mamba2, gpt } = buffers;
+        let (inputs, tokens) = (Vec::from_iter(window.inputs()), window.tokens);
+        let segments = &[Segment { rows: 0..tokens.len(), stream: 0, position: 0 }];
+        let mut head = |x: &Matrix, d_x: &mut Matrix| {
+            model.predict(simd, x, tokens, logits);
+            model.differentiate(simd, window, logits, self.scale);
+            model.unpredict(simd, &self.field_head, tokens, logits, d_x, d_ends);
+            model.unnormalise(simd, x, logits, d_x, d_ends);
+        };
+
+        model.prepare(&mut memory[0], 0, tokens.len());
+        model.embed(simd, &inputs, x);
+        match (&model.backbone, &self.back, d_backbone) {
+            (
+                &Backbone::Mamba2 { config, ref blocks },
+                Backbone::Mamba2 { blocks: back, .. },
+                Backbone::Mamba2 { blocks: d_blocks, .. },
+            ) => {
+                let (layer, (tapes, flow)) =
+                    (|index| block::Layer { simd, config, index, block: &blocks[index] }, mamba2);
+                tapes.resize_with(config.layers, Default::default);
+                for (index, tape) in tapes.iter_mut().enumerate() {
+                    tape.input.copy_from(x);
+                    layer(index).forward(x, segments, memory, &mut tape.kept);
+                }
+                head(x, d_x);
+                for (index, tape) in tapes.iter().enumerate().rev() {
+                    layer(index).backward(&back[index], tape, d_x, flow, &mut d_blocks[index]);
+                }
             }
-            model.unembed(simd, &inputs, d_x, &mut gradient.ends);
+            (
+                &Backbone::Gpt { config, ref positions, ref blocks },
+                Backbone::Gpt { blocks: back, .. },
+                Backbone::Gpt { positions: d_positions, blocks: d_blocks, .. },
+            ) => {
+                let (layer, (tapes, flow)) = (|index| gpt::Layer { simd, config, index, block: &blocks[index] }, gpt);
+                tapes.resize_with(config.layers, Default::default);
+                gpt::add_positions(simd, positions, segments, x);
+                for (index, kept) in tapes.iter_mut().enumerate() {
+                    layer(index).forward(x, segments, memory, kept);
+                }
+                head(x, d_x);
+                for (index, kept) in tapes.iter().enumerate().rev() {
+                    layer(index).backward(&back[index], kept, &memory[0], d_x, flow, &mut d_blocks[index]);
+                }
+                d_positions.add(simd, d_x);
+            }
+            _ => unreachable!("all three come from one architecture"),
         }
-        (loss, gradient)
+        model.unembed(simd, &inputs, d_x, d_ends);
+        logits.losses[window.repeated..].iter().map(|loss| f64::from(loss.total())).sum()
     }
 }

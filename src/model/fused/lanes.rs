@@ -1,6 +1,6 @@
 //! A SIMD vector with arithmetic operators, and the elementary functions on it.
 
-use std::f32::consts::LOG2_E;
+use std::f32::consts::{FRAC_2_SQRT_PI, LOG2_E, SQRT_2};
 use std::iter::StepBy;
 use std::ops::{Add, Div, Mul, Range, Sub};
 
@@ -101,6 +101,18 @@ impl<S: Simd> Lanes<S> {
         Self(self.0, self.0.max_f32s(self.1, other.1))
     }
 
+    /// Keeps the first `count` lanes, and sets any others to `rest`.
+    #[inline(always)]
+    pub fn first(self, count: usize, rest: f32) -> Self {
+        const LANES: [f32; 16] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
+        let simd = self.0;
+        if count >= S::F32_LANES {
+            return self;
+        }
+        let kept = simd.less_than_f32s(simd.load(&LANES, 0).1, simd.splat_f32s(count as f32));
+        Self(simd, simd.select_f32s(kept, self.1, simd.splat_f32s(rest)))
+    }
+
     #[inline(always)]
     pub fn sum(self) -> f32 {
         self.0.reduce_sum_f32s(self.1)
@@ -160,6 +172,18 @@ impl<S: Simd> Lanes<S> {
         let sigmoid = self.sigmoid();
         let silu = self * sigmoid;
         (silu, silu.mul_add(self.0.splat(1.0) - sigmoid, sigmoid))
+    }
+
+    /// GELU in its tanh approximation, which is `x sigmoid(u)` for a cubic `u`, and its derivative.
+    #[inline(always)]
+    pub fn gelu_with_slope(self) -> (Self, Self) {
+        const LINEAR: f32 = FRAC_2_SQRT_PI * SQRT_2;
+        const CUBIC: f32 = 0.044715 * LINEAR;
+
+        let square = self * self;
+        let sigmoid = (self * square.polynomial([CUBIC, LINEAR])).sigmoid();
+        let gelu = self * sigmoid;
+        (gelu, (gelu * (self.0.splat(1.0) - sigmoid)).mul_add(square.polynomial([3.0 * CUBIC, LINEAR]), sigmoid))
     }
 
     /// `max(x, 0) + ln(1 + e)` with `e = exp(-|x|)`, where the logarithm is `2 atanh(e / (2 + e))`.

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use pulp::Simd;
+
+use super::lanes::{Vectors, vectorised};
 use crate::model::Array;
 
 /// Numbers in a cache line, and in the widest vector.
@@ -44,6 +47,11 @@ impl Matrix {
         for (row, values) in values.chunks_mut(self.columns).enumerate() {
             values.iter_mut().zip(self.row(row)).for_each(|(sum, value)| *sum += value);
         }
+    }
+
+    /// Adds a matrix of as many columns to the first rows.
+    pub fn add<S: Simd>(&mut self, simd: S, other: &Self) {
+        vectorised!(simd, { simd.add_scaled(self.values_mut(), 1.0, other.values(), other.values().len()) });
     }
 
     pub fn transposed(&self) -> Self {
@@ -110,6 +118,18 @@ impl Matrix {
         &mut self.storage[self.origin + row * self.stride..][..self.stride]
     }
 
+    /// All that lies below and to the right of one number, with that number.
+    #[inline(always)]
+    pub fn corner(&self, row: usize, column: usize) -> Rows<&[f32]> {
+        Rows { values: &self.values()[row * self.stride + column..], stride: self.stride }
+    }
+
+    #[inline(always)]
+    pub fn corner_mut(&mut self, row: usize, column: usize) -> Rows<&mut [f32]> {
+        let stride = self.stride;
+        Rows { values: &mut self.values_mut()[row * stride + column..], stride }
+    }
+
     #[inline(always)]
     pub fn band(&self, columns: Range<usize>) -> Band<'_> {
         Band { values: &self.values()[columns.start..], stride: self.stride, width: columns.len() }
@@ -120,6 +140,13 @@ impl Default for Matrix {
     fn default() -> Self {
         Self::zeros(0, 0)
     }
+}
+
+/// Rows that begin `stride` numbers apart.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<Values> {
+    pub values: Values,
+    pub stride: usize,
 }
 
 /// Adjacent columns of a matrix.

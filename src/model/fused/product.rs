@@ -3,7 +3,7 @@
 use pulp::{Arch, Simd, WithSimd};
 
 use super::lanes::{Vectors, vectorised};
-use super::matrix::Matrix;
+use super::matrix::{Matrix, Rows};
 
 /// The longest stretch of a sum done at once, so that its panel of `b` stays in the first cache.
 const DEPTH: usize = 128;
@@ -55,24 +55,57 @@ struct Panel<'a> {
 }
 
 fn product<S: Simd>(simd: S, a: &Matrix, transpose: bool, b: &Matrix, c: &mut Matrix, add: bool) {
-    let (size, a_steps) = match transpose {
-        false => ([a.rows(), a.columns()], [a.stride(), 1]),
-        true => ([a.columns(), a.rows()], [1, a.stride()]),
+    let (size, left) = match transpose {
+        false => ([a.rows(), a.columns()], a.corner(0, 0).into()),
+        true => ([a.columns(), a.rows()], a.corner(0, 0).transposed()),
     };
     assert_eq!((size, c.columns()), ([c.rows(), b.rows()], b.columns()));
-    let ([rows, depth], vectors) = (size, c.columns().div_ceil(S::F32_LANES));
+    strided(simd, [size[0], size[1], c.columns()], left, b.corner(0, 0), c.corner_mut(0, 0), add);
+}
+
+/// The left factor of a product, which may be read down its columns.
+#[derive(Clone, Copy)]
+pub(super) struct Left<'a> {
+    values: &'a [f32],
+    /// From one row to the next, and from one column to the next.
+    steps: [usize; 2],
+}
+
+impl<'a> From<Rows<&'a [f32]>> for Left<'a> {
+    fn from(rows: Rows<&'a [f32]>) -> Self {
+        Self { values: rows.values, steps: [rows.stride, 1] }
+    }
+}
+
+impl<'a> Rows<&'a [f32]> {
+    pub fn transposed(self) -> Left<'a> {
+        Left { values: self.values, steps: [1, self.stride] }
+    }
+}
+
+/// `c = a b`, or `c += a b`, on parts of matrices: `a` is `rows` by `depth`, and `b` is `depth` by `columns`. Whole
+/// vectors are read and written, also past `columns`.
+pub(super) fn strided<S: Simd>(
+    simd: S,
+    [rows, depth, columns]: [usize; 3],
+    a: Left,
+    b: Rows<&[f32]>,
+    c: Rows<&mut [f32]>,
+    add: bool,
+) {
+    let vectors = columns.div_ceil(S::F32_LANES);
     let stretch = depth.div_ceil(depth.div_ceil(DEPTH));
     for start in (0..depth).step_by(stretch) {
         let mut done = 0;
         while done < vectors {
             let column = done * S::F32_LANES;
             let panel = Panel {
-                a: &a.values()[start * a_steps[1]..],
-                a_steps,
-                b: &b.values()[start * b.stride() + column..],
-                b_stride: b.stride(),
-                c_stride: c.stride(),
-                c: &mut c.values_mut()[column..],
+                a: &a.values[start * a.steps[1]..],
+                a_steps: a.steps,
+                b: &b.values[start * b.stride + column..],
+                b_stride: b.stride,
+                c_stride: c.stride,
+                c: &mut c.values[column..],
                 rows,
                 depth: stretch.min(depth - start),
                 add: add || start > 0,

@@ -5,10 +5,10 @@ use pulp::{Simd, WithSimd};
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
-use super::block::{Activations, Layer, Segment};
 use super::ends::Logits;
 use super::matrix::Matrix;
-use super::{Model, instruction_sets};
+use super::{Model, Segment, Work, instruction_sets};
+use crate::model::passage::{open_window, overlap};
 use crate::model::{Architecture, Shape, TokenId, Weights};
 
 const STREAMS: usize = 64;
@@ -34,19 +34,25 @@ pub fn sample(
     rng: &mut impl Rng,
 ) -> Result<Vec<Vec<TokenId>>> {
     weights.check(architecture, shape)?;
-    let Architecture::Mamba2(config) = architecture;
-    let model = Model::new(config, shape, |parameter| Matrix::from_array(weights.of(&parameter)));
-    let (instruction_set, mut buffers) = (instruction_sets(config)[0], Buffers::default());
+    let model = Model::new(architecture, shape, |parameter| Matrix::from_array(weights.of(&parameter)));
+    let (instruction_set, mut buffers) = (instruction_sets(architecture)[0], Buffers::default());
+    let context = architecture.context().unwrap_or(usize::MAX);
     buffers.memories.resize_with(STREAMS, Matrix::default);
     let mut open: Vec<_> = (0..STREAMS).map(|stream| (stream, Vec::new())).collect();
     let (mut episodes, mut drawn) = (Vec::new(), 0);
     while !open.is_empty() {
         let mut next = vec![TokenId::default(); open.len()];
-        instruction_set.dispatch(Pass { model: &model, buffers: &mut buffers, advance: &open, targets: &next });
+        instruction_set.dispatch(Pass {
+            model: &model,
+            context,
+            buffers: &mut buffers,
+            advance: &open,
+            targets: &next,
+        });
         for (row, token) in next.iter_mut().enumerate() {
             token.field = draw(&buffers.logits.fields.row(row)[..shape.fields()], |_| true, rng)?;
         }
-        instruction_set.dispatch(Pass { model: &model, buffers: &mut buffers, advance: &[], targets: &next });
+        instruction_set.dispatch(Pass { model: &model, context, buffers: &mut buffers, advance: &[], targets: &next });
         for (row, ((_, episode), TokenId { field, .. })) in open.iter_mut().zip(next).enumerate() {
             let logits = &buffers.logits.values.row(row)[..shape.span(field).len()];
             episode
@@ -73,14 +79,16 @@ fn draw(logits: &[f32], allows: impl Fn(u16) -> bool, rng: &mut impl Rng) -> Res
 #[derive(Default)]
 struct Buffers {
     memories: Vec<Matrix>,
-    x: Matrix,
-    activations: Activations,
+    work: Work,
+    /// The last row of each open stream.
+    hidden: Matrix,
     logits: Logits,
 }
 
 /// Takes the streams in `advance`, if any, past their last token, and then runs the head.
 struct Pass<'a> {
     model: &'a Model,
+    context: usize,
     buffers: &'a mut Buffers,
     advance: &'a [(usize, Vec<TokenId>)],
     targets: &'a [TokenId],
@@ -90,21 +98,23 @@ impl WithSimd for Pass<'_> {
     type Output = ();
 
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { model, buffers: Buffers { memories, x, activations, logits }, advance, targets } = self;
+        let Self { model, context, buffers: Buffers { memories, work, hidden, logits }, advance, targets } = self;
         if !advance.is_empty() {
             let (mut inputs, mut segments) = (Vec::new(), Vec::new());
-            for (row, &(stream, ref episode)) in advance.iter().enumerate() {
-                if episode.is_empty() {
-                    model.config.forget(&mut memories[stream]);
-                }
-                inputs.push(episode.last().copied());
-                segments.push(Segment { rows: row..row + 1, stream });
+            for &(stream, ref episode) in advance {
+                let window = open_window(episode, context);
+                let begins = episode.len() >= context && window.len() == overlap(context);
+                let (position, start) = (if begins { 0 } else { window.len() }, inputs.len());
+                inputs.extend((position..=window.len()).map(|place| window[..place].last().copied()));
+                model.prepare(&mut memories[stream], position, inputs.len() - start);
+                segments.push(Segment { rows: start..inputs.len(), stream, position });
             }
-            model.embed(simd, &inputs, x);
-            for (index, block) in model.blocks.iter().enumerate() {
-                Layer { simd, config: model.config, index, block }.forward(x, &segments, memories, activations);
+            model.advance(simd, &inputs, &segments, memories, work);
+            hidden.resize(segments.len(), model.width);
+            for (row, segment) in segments.iter().enumerate() {
+                hidden.row_mut(row).copy_from_slice(work.x.row(segment.rows.end - 1));
             }
         }
-        model.predict(simd, x, targets, logits);
+        model.predict(simd, hidden, targets, logits);
     }
 }

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use pulp::{Arch, Simd, WithSimd};
 
-use super::Model;
-use super::block::{Activations, Layer, Segment};
 use super::ends::Logits;
 use super::matrix::Matrix;
-use crate::model::{Architecture, Batch, Scorer, Scores, Shape, TokenId, Weights};
+use super::{Model, Segment, Work};
+use crate::model::passage::Progress;
+use crate::model::{Architecture, Batch, Release, Scorer, Scores, Shape, Slot, TokenId, Weights};
 
 /// Rows in a tile: enough to repay fetching the weights, and few enough for the activations to stay in the cache.
 const TILE: usize = 64;
@@ -18,12 +18,10 @@ pub struct FusedScorer {
     slots: usize,
     /// For each slot up to the highest in use; without rows until it is used itself.
     memories: Vec<Matrix>,
-    /// Each slot's last token, which its memory does not include yet. Without one, its memory counts as empty.
-    previous: Vec<Option<TokenId>>,
+    progress: Vec<Progress>,
     inputs: Vec<Option<TokenId>>,
     segments: Vec<Segment>,
-    x: Matrix,
-    activations: Activations,
+    work: Work,
     logits: Logits,
 }
 
@@ -36,17 +34,15 @@ impl FusedScorer {
         instruction_set: Arch,
     ) -> Result<Self> {
         weights.check(architecture, shape)?;
-        let Architecture::Mamba2(config) = architecture;
         Ok(Self {
             instruction_set,
-            model: Model::new(config, shape, |parameter| Matrix::from_array(weights.of(&parameter))),
+            model: Model::new(architecture, shape, |parameter| Matrix::from_array(weights.of(&parameter))),
             slots,
             memories: Vec::new(),
-            previous: Vec::new(),
+            progress: Vec::new(),
             inputs: Vec::new(),
             segments: Vec::new(),
-            x: Matrix::default(),
-            activations: Activations::default(),
+            work: Work::default(),
             logits: Logits::default(),
         })
     }
@@ -69,33 +65,39 @@ impl FusedScorer {
 
 impl Scorer for FusedScorer {
     fn score(&mut self, batch: &Batch, explain_above: f32, out: &mut Scores) -> Result<()> {
-        let needed = batch.check(&self.model.shape, self.slots)?.max(self.previous.len());
+        let needed = batch.check(&self.model.shape, self.slots)?.max(self.progress.len());
         self.memories.resize_with(needed, Matrix::default);
-        self.previous.resize(needed, None);
+        self.progress.resize(needed, Progress::default());
         out.reset(0);
         for run in batch.runs() {
             let stream = run.slot.index();
-            let mut previous = self.previous[stream].filter(|_| !run.fresh);
-            if previous.is_none() {
-                self.model.config.forget(&mut self.memories[stream]);
-            }
+            let Progress { mut previous, mut read } =
+                if run.fresh { Progress::default() } else { self.progress[stream] };
+            self.model.prepare(&mut self.memories[stream], read, run.len);
             let mut tokens = &batch.tokens()[run.start..][..run.len];
             while !tokens.is_empty() {
                 let start = self.inputs.len();
                 let (now, later) = tokens.split_at(tokens.len().min(TILE - start));
                 self.inputs.extend(now.iter().map(|&token| previous.replace(token)));
-                self.segments.push(Segment { rows: start..self.inputs.len(), stream });
+                self.segments.push(Segment { rows: start..self.inputs.len(), stream, position: read });
+                read += now.len();
                 if self.inputs.len() == TILE {
                     self.flush(batch, explain_above, out);
                 }
                 tokens = later;
             }
-            self.previous[stream] = previous;
+            self.progress[stream] = Progress { previous, read };
         }
         if !self.inputs.is_empty() {
             self.flush(batch, explain_above, out);
         }
         Ok(())
+    }
+}
+
+impl Release for FusedScorer {
+    fn release(&mut self, slot: Slot) {
+        self.memories[slot.index()] = Matrix::default();
     }
 }
 
@@ -108,11 +110,8 @@ impl WithSimd for Tile<'_> {
     type Output = ();
 
     fn with_simd<S: Simd>(self, simd: S) {
-        let FusedScorer { model, memories, inputs, segments, x, activations, logits, .. } = self.scorer;
-        model.embed(simd, inputs, x);
-        for (index, block) in model.blocks.iter().enumerate() {
-            Layer { simd, config: model.config, index, block }.forward(x, segments, memories, activations);
-        }
-        model.predict(simd, x, self.targets, logits);
+        let FusedScorer { model, memories, inputs, segments, work, logits, .. } = self.scorer;
+        model.advance(simd, inputs, segments, memories, work);
+        model.predict(simd, &work.x, self.targets, logits);
     }
 }

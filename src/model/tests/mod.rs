@@ -1,11 +1,15 @@
 //! The forms of the model agree with each other, for any shape and any grouping of tokens.
 
+mod bounds;
+mod reuse;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::fused::{FusedScorer, instruction_sets};
+use super::passage::Passage;
 use super::*;
 
 struct Case {
@@ -16,25 +20,37 @@ struct Case {
     rng: Xoshiro256PlusPlus,
 }
 
-/// Sizes in multiples of 16, 8 or 1, so that each instruction set meets shapes of its own.
-fn configs() -> impl Strategy<Value = Mamba2Config> {
+/// Sizes in multiples of 16, 8 or 1, so that each instruction set meets shapes of its own. Contexts are both shorter
+/// and longer than the streams.
+fn architectures() -> impl Strategy<Value = Architecture> {
     let unit = prop::sample::select(vec![16, 16, 8, 1]);
-    (unit, 1..=3usize, 1..=3usize, 1..=3usize, 1..=3usize, 1..=3usize, 1..=5usize).prop_map(
-        |(unit, layers, heads, expand, state, head, conv)| Mamba2Config {
-            layers,
-            width: unit * head * heads,
-            expand,
-            state: unit * state,
-            head: unit * head,
-            conv,
+    let context = || prop_oneof![2..=9usize, 10..=160usize];
+    let mamba2 = (1..=3usize, 1..=3usize, 1..=5usize, prop::option::weighted(0.3, context()));
+    let backbone = prop::result::maybe_ok(mamba2, context());
+    (unit, 1..=3usize, 1..=3usize, 1..=3usize, any::<bool>(), backbone).prop_map(
+        |(unit, layers, heads, head, tied, backbone)| {
+            let (width, head) = (unit * head * heads, unit * head);
+            match backbone {
+                Ok((expand, state, conv, context)) => {
+                    let state = unit * state;
+                    Architecture::Mamba2(Mamba2Config { layers, width, expand, state, head, conv, context, tied })
+                }
+                Err(context) => Architecture::Gpt(GptConfig { layers, width, heads, context, tied }),
+            }
         },
     )
 }
 
+const GPT: GptConfig = GptConfig { layers: 4, width: 32, heads: 2, context: 512, tied: false };
+
+fn cases(cases: u32) -> ProptestConfig {
+    let (rng_seed, failure_persistence) = (RngSeed::Fixed(1), None);
+    ProptestConfig { cases, rng_seed, failure_persistence, max_shrink_iters: 20, ..Default::default() }
+}
+
 impl Case {
-    fn new(config: Mamba2Config, seed: u64) -> Self {
+    fn new(architecture: Architecture, seed: u64) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let architecture = Architecture::Mamba2(config);
         let shape = Shape::new((0..rng.random_range(1..70)).map(|_| rng.random_range(1..40)).collect());
         // Initial norms and biases are all alike, and steps small, which would hide a wrong index or a wrong scan.
         let shake = |(name, array): (&str, &Array)| {
@@ -59,18 +75,44 @@ impl Case {
         Network::from_weights(&self.architecture, &self.shape, &self.weights, Device::Cpu).unwrap()
     }
 
-    fn instruction_sets(&self) -> Vec<pulp::Arch> {
-        let Architecture::Mamba2(config) = &self.architecture;
-        instruction_sets(config)
+    fn episodes(&self) -> Vec<&[TokenId]> {
+        self.streams.iter().map(Vec::as_slice).chain([&[][..]]).collect()
+    }
+
+    fn fused(&self, set: pulp::Arch) -> FusedScorer {
+        FusedScorer::new(&self.architecture, &self.shape, &self.weights, 20, set).unwrap()
     }
 
     /// The tensor form, then the fused form on each instruction set.
+    fn scorers_within(&self, budget: usize) -> Vec<Box<dyn Scorer>> {
+        let Self { architecture, shape, .. } = self;
+        let tensor = bounded(TensorScorer::new(&self.network(), 20), architecture, shape, 20, budget);
+        let fused = |set| bounded(self.fused(set), architecture, shape, 20, budget);
+        [tensor].into_iter().chain(instruction_sets(architecture).into_iter().map(fused)).collect()
+    }
+
     fn scorers(&self) -> Vec<Box<dyn Scorer>> {
-        let mut scorers: Vec<Box<dyn Scorer>> = vec![Box::new(TensorScorer::new(self.network(), 20))];
-        for set in self.instruction_sets() {
-            scorers.push(Box::new(FusedScorer::new(&self.architecture, &self.shape, &self.weights, 20, set).unwrap()));
+        self.scorers_within(usize::MAX)
+    }
+
+    /// The losses of the streams from plain forward passes, one for each window, with no cache, state or padding.
+    fn forward(&self) -> Vec<Loss> {
+        let (graph, context) = (self.network().graph(), self.architecture.context().unwrap_or(1 << 20));
+        let mut losses = Vec::new();
+        for stream in &self.streams {
+            let mut done = 0;
+            while done < stream.len() {
+                let start = done.saturating_sub(context / 2);
+                let tokens = &stream[start..stream.len().min(start + context)];
+                let pass = graph.pass(&[Passage { previous: None, tokens, repeated: 0 }], [0].into_iter());
+                let layers = 0..self.architecture.layers();
+                let x = layers.fold(pass.embedded.shallow_clone(), |x, layer| graph.layer(layer, &x, &pass));
+                let all = Array::from_tensor(&graph.ends.predict(&self.shape, &x.get(0), tokens).losses).values;
+                losses.extend(all.as_chunks().0[done - start..].iter().map(|&[field, value]| Loss { field, value }));
+                done = start + tokens.len();
+            }
         }
-        scorers
+        losses
     }
 
     /// Every stream at once, each from its start.
@@ -115,9 +157,11 @@ fn assert_close(actual: &[Loss], expected: &[Loss]) {
 }
 
 fn assert_same_gradient(case: &Case, threads: usize) {
-    let episodes: Vec<_> = case.streams.iter().map(Vec::as_slice).chain([&[][..]]).collect();
+    let episodes = case.episodes();
     let (expected_loss, expected) = case.network().gradient(&episodes).unwrap();
-    for set in case.instruction_sets() {
+    let losses = case.forward();
+    assert!((expected_loss - losses.iter().map(|loss| loss.total()).sum::<f32>() / losses.len() as f32).abs() < 1e-4);
+    for set in instruction_sets(&case.architecture) {
         let mut fused = FusedGradient::new(&case.architecture, &case.shape, threads);
         fused.instruction_set = set;
         // Buffers that an earlier step has used.
@@ -135,31 +179,28 @@ fn assert_same_gradient(case: &Case, threads: usize) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 20, ..Default::default()
-    })]
+    #![proptest_config(cases(40))]
 
     #[test]
-    fn chunked_stepwise_and_fused_agree(config in configs(), seed: u64) {
-        let mut case = Case::new(config, seed);
-        let mut scorers = case.scorers();
-        let chunked = case.whole(&mut *scorers[0], f32::INFINITY).losses;
-        for (form, scorer) in scorers.iter_mut().enumerate() {
-            let whole = case.whole(&mut **scorer, f32::INFINITY).losses;
-            assert_close(&whole, &chunked);
-            for longest_piece in [1, 5, 70] {
-                let pieces = case.in_pieces(&mut **scorer, longest_piece);
-                assert_close(&pieces, &chunked);
-                prop_assert!(form == 0 || pieces == whole, "grouping changed a fused loss");
+    fn scoring_in_any_pieces_under_any_budget_equals_a_forward_pass(architecture in architectures(), seed: u64) {
+        let mut case = Case::new(architecture, seed);
+        let (expected, mut fused) = (case.forward(), None);
+        // No eviction, some, and one at every change of stream.
+        for (budget, longest_piece) in [(usize::MAX, 1), (2 * case.architecture.memory_bytes(20), 70), (0, 5)] {
+            for (form, scorer) in case.scorers_within(budget).iter_mut().enumerate() {
+                for losses in [case.whole(&mut **scorer, f32::INFINITY).losses, case.in_pieces(&mut **scorer, longest_piece)] {
+                    assert_close(&losses, &expected);
+                    prop_assert!(form != 1 || *fused.get_or_insert(losses.clone()) == losses, "a fused loss changed");
+                }
             }
         }
     }
 
     #[test]
-    fn expectations_are_the_likeliest_classes_of_surprising_tokens(config in configs(), seed: u64) {
-        let case = Case::new(config, seed);
+    fn expectations_are_the_likeliest_classes_of_surprising_tokens(architecture in architectures(), seed: u64) {
+        let case = Case::new(architecture, seed);
         let tokens = case.streams.concat();
-        for mut scorer in case.scorers() {
+        for mut scorer in case.scorers_within(0) {
             let threshold = case.whole(&mut *scorer, f32::INFINITY).losses[0].total();
             let Scores { losses, expectations } = case.whole(&mut *scorer, threshold);
             let surprising = (0..tokens.len()).filter(|&token| losses[token].total() >= threshold);
@@ -183,28 +224,31 @@ proptest! {
     }
 
     #[test]
-    fn the_fused_gradient_equals_autograd(config in configs(), seed: u64, threads in 1..=5usize) {
-        assert_same_gradient(&Case::new(config, seed), threads);
+    fn the_fused_gradient_equals_autograd(architecture in architectures(), seed: u64, threads in 1..=5usize) {
+        assert_same_gradient(&Case::new(architecture, seed), threads);
     }
 }
 
 #[test]
 fn rounding_does_not_build_up_over_a_long_episode() {
-    let mut case = Case::new(Mamba2Config::default(), 3);
-    case.streams = vec![case.streams.concat().into_iter().cycle().take(1500).collect()];
-    let losses: Vec<_> =
-        case.scorers().iter_mut().map(|scorer| case.whole(&mut **scorer, f32::INFINITY).losses).collect();
-    losses[1..].iter().for_each(|fused| assert_close(fused, &losses[0]));
-    assert_same_gradient(&case, 1);
+    for architecture in [Architecture::default(), Architecture::Gpt(GPT)] {
+        let mut case = Case::new(architecture, 3);
+        case.streams = vec![case.streams.concat().into_iter().cycle().take(1500).collect()];
+        let expected = case.forward();
+        for mut scorer in case.scorers() {
+            assert_close(&case.whole(&mut *scorer, f32::INFINITY).losses, &expected);
+        }
+        assert_same_gradient(&case, 1);
+    }
 }
 
 #[test]
 fn a_refused_batch_changes_no_slot() {
-    let case = Case::new(Mamba2Config::default(), 7);
+    let [case, gpt] = [Architecture::default(), Architecture::Gpt(GPT)].map(|architecture| Case::new(architecture, 7));
     let stream = [TokenId::default(); 6];
     let unknown_class = TokenId { field: 0, value: case.shape.classes()[0] };
     let unknown_field = TokenId { field: case.shape.fields() as u16, value: 0 };
-    for mut scorer in case.scorers() {
+    for mut scorer in case.scorers().into_iter().chain(gpt.scorers()) {
         let mut score = |runs: &[(u32, bool, &[TokenId])]| {
             let (mut batch, mut scores) = (Batch::default(), Scores::default());
             runs.iter().for_each(|&(slot, fresh, tokens)| batch.push(Slot(slot), fresh, tokens));
@@ -231,56 +275,5 @@ fn cuda_is_never_a_silent_fall_back() {
     match (DeviceChoice::Auto.resolve().unwrap(), DeviceChoice::Cuda.resolve()) {
         (Device::Cpu, cuda) => assert!(cuda.unwrap_err().to_string().contains("choose the device `cpu`")),
         (auto, cuda) => assert_eq!(cuda.unwrap(), auto),
-    }
-}
-
-const SMALL: Mamba2Config = Mamba2Config { layers: 2, width: 16, expand: 2, state: 16, head: 16, conv: 3 };
-
-fn losses_of(architecture: &Architecture, shape: &Shape, weights: &Weights, tokens: &[TokenId]) -> Vec<Loss> {
-    let (mut batch, mut scores) = (Batch::default(), Scores::default());
-    batch.push(Slot(0), true, tokens);
-    scorer(architecture, shape, weights, Device::Cpu, 1).unwrap().score(&batch, f32::INFINITY, &mut scores).unwrap();
-    scores.losses
-}
-
-#[test]
-fn grown_weights_keep_what_was_learned_and_a_new_class_starts_as_its_like() {
-    let Case { architecture, shape: old, weights, streams, .. } = Case::new(SMALL, 1);
-    let mut classes = [old.classes(), &[3]].concat();
-    classes[0] += 1;
-    let (new, like) = (Shape::new(classes), TokenId { field: 0, value: 0 });
-    let grown = weights.grown(&architecture, [&old, &new], |_| like, 0).unwrap();
-    let before = [&[like], &streams[0][..]].concat();
-    let after = [&[TokenId { value: old.classes()[0], ..like }], &streams[0][..]].concat();
-    let losses = losses_of(&architecture, &new, &grown, &after);
-    for ((token, was), is) in before.iter().zip(losses_of(&architecture, &old, &weights, &before)).zip(losses) {
-        // A new choice takes a share of the odds, and nothing else changes.
-        assert!((0.0..0.5).contains(&(is.field - was.field + 1e-5)), "{was:?} {is:?}");
-        assert!(token.field == 0 || is.value == was.value, "{was:?} {is:?}");
-    }
-}
-
-#[test]
-fn samples_follow_the_odds_that_the_scorer_gives() {
-    struct Pairs;
-    impl Grammar for Pairs {
-        fn allows(&self, token: TokenId) -> bool {
-            token != TokenId { field: 1, value: 1 }
-        }
-
-        fn ends(&self, episode: &[TokenId], _: &mut impl rand::Rng) -> bool {
-            episode.len() == 2
-        }
-    }
-    let (architecture, shape) = (Architecture::Mamba2(SMALL), Shape::new(vec![2, 2]));
-    let weights = Weights::random(&architecture, &shape, 3).unwrap();
-    let drawn = sample(&architecture, &shape, &weights, &Pairs, 80_000, &mut Xoshiro256PlusPlus::seed_from_u64(0));
-    let (drawn, tokens) = (drawn.unwrap(), [(0, 0), (0, 1), (1, 0)].map(|(field, value)| TokenId { field, value }));
-    for pair in tokens.iter().flat_map(|&first| tokens.map(|second| [first, second])) {
-        let losses = losses_of(&architecture, &shape, &weights, &pair);
-        let nats =
-            pair.iter().zip(losses).map(|(token, loss)| if token.field == 1 { loss.field } else { loss.total() });
-        let share = drawn.iter().filter(|episode| **episode == pair).count() as f32 / drawn.len() as f32;
-        assert!((share - (-nats.sum::<f32>()).exp()).abs() < 0.01, "{pair:?}: {share}");
     }
 }
