@@ -34,11 +34,11 @@ const MIGRATIONS: &[&str] = &["
         id TEXT PRIMARY KEY REFERENCES alerts ON DELETE CASCADE,
         pcapng BLOB NOT NULL
     ) STRICT;
-    CREATE INDEX by_time ON alerts (time_ms, id, state);
-    CREATE INDEX by_severity ON alerts (severity, time_ms, id, state);
-    CREATE INDEX by_cause ON alerts (cause, time_ms, id, state, severity);
-    CREATE INDEX by_state ON alerts (state, time_ms, id, severity, cause);
-    CREATE INDEX by_bssid ON alerts (bssid, time_ms, id, state, severity, cause);
+    CREATE INDEX by_time ON alerts (time_ms, id, state, revision);
+    CREATE INDEX by_severity ON alerts (severity, time_ms, id, state, revision);
+    CREATE INDEX by_cause ON alerts (cause, time_ms, id, state, severity, revision);
+    CREATE INDEX by_state ON alerts (state, time_ms, id, severity, cause, revision);
+    CREATE INDEX by_bssid ON alerts (bssid, time_ms, id, state, severity, cause, revision);
     CREATE INDEX by_station ON alerts (station, time_ms);
 "];
 
