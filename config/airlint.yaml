@@ -67,7 +67,7 @@ triage:
 
 detect:
   # The share of healthy links on which the model may raise an alert. Failures that the protocol shows always do.
-  false_alarm_rate: 0.001
+  false_alarm_rate: 0.005
   # worst_field or frame_mean.
   score: worst_field
   # With either list filled, only these networks raise alerts.
