@@ -3,14 +3,19 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::token_id;
+use super::{ScoreBy, token_id};
 use crate::model::{Loss, TokenId};
-use crate::token::{Name, Token, Vocabulary};
+use crate::token::{Id, Name, Token, Vocabulary};
 
 /// A value may be as surprising as it is on this share of the healthy devices that have its field.
 const VALUE_SHARE: f32 = 0.02;
 /// Which optional parts a frame has is mostly its sender's choice, so that is allowed nearly all that was seen.
 const ORDER_SHARE: f32 = 0.002;
+/// Training never shows a model an unknown value, so its loss for one says only how long it has trained on that field.
+/// The loss is taken as at least that of one token in ten million, about as many as a model is trained on.
+const UNKNOWN_LOSS: f32 = 16.0;
+/// About this many tokens of a link are open to doubt. By the model's own odds, each passes a score `s` once in `e^s`.
+const DOUBTFUL_TOKENS: f32 = 10.0;
 /// The false-alarm rates at which thresholds are stored.
 const RATES: [f32; 7] = [0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005];
 /// A site's links show the threshold for a rate when this many of them lie above it.
@@ -89,6 +94,16 @@ impl Calibration {
         Self { worst_field, frame_mean, ..allowances }
     }
 
+    /// The score from which the model raises an alert. Few devices, or lucky ones, cannot make it lower than the odds.
+    pub fn threshold(&self, score: ScoreBy, false_alarm_rate: f32) -> f32 {
+        match score {
+            ScoreBy::WorstField => {
+                self.worst_field.threshold(false_alarm_rate).max((DOUBTFUL_TOKENS / false_alarm_rate).ln())
+            }
+            ScoreBy::FrameMean => self.frame_mean.threshold(false_alarm_rate),
+        }
+    }
+
     /// The nats by which a token passes its allowance, and whether that is for coming here at all and not for its value.
     pub fn score(&self, token: TokenId, loss: Loss) -> (f32, bool) {
         let value = loss.value - self.value_allowance[usize::from(token.field)];
@@ -124,7 +139,7 @@ impl Tail {
     }
 
     /// The score that this share of healthy links is expected to reach.
-    pub fn threshold(&self, false_alarm_rate: f32) -> f32 {
+    fn threshold(&self, false_alarm_rate: f32) -> f32 {
         let below = self.0.partition_point(|&(rate, _)| rate >= false_alarm_rate).max(1);
         let (rate, score) = self.0[below - 1];
         let threshold = match self.0.get(below) {
@@ -145,6 +160,12 @@ impl Tail {
 /// Past the rarest rate measured, it trusts the model's own odds: one nat more is e times rarer.
 fn beyond(measured_rate: f32, score: f32, rate: f32) -> f32 {
     score + (measured_rate / rate).ln()
+}
+
+/// The loss that counts, from the model's.
+pub fn settled(id: TokenId, loss: Loss) -> Loss {
+    let is_unknown = Id { field: id.field, class: id.value }.is_unknown();
+    Loss { value: if is_unknown { loss.value.max(UNKNOWN_LOSS) } else { loss.value }, ..loss }
 }
 
 pub fn mean_loss(losses: impl Iterator<Item = Loss>) -> f32 {

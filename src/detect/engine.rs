@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use hashlink::LinkedHashMap;
 
 use super::model::token_id;
-use super::{Judged, Model, SourceId};
+use super::{Judged, Model, SourceId, settled};
 use crate::model::{Batch, DeviceChoice, Scorer, Scores, Slot, TokenId, scorer};
 use crate::stream::{Moment, StreamKey};
 use crate::token::{Token, replay};
@@ -125,7 +125,8 @@ impl Engine {
         let judge = |((run, offset), known): ((usize, usize), Vec<(Token, TokenId)>)| {
             let judged = known.into_iter().enumerate().map(|(index, (token, id))| {
                 let at = starts[run] + offset + index;
-                let (loss, (score, misplaced)) = (losses[at], calibration.score(id, losses[at]));
+                let loss = settled(id, losses[at]);
+                let (score, misplaced) = calibration.score(id, loss);
                 let found =
                     (loss.total() >= explain_above).then(|| expectations.binary_search_by_key(&at, |e| e.token));
                 let expectation = found.and_then(Result::ok).map(|found| Box::new(expectations[found].clone()));

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use self::alert::{Alert, Cause, Expected, FieldReport, Finder, HeardSides, Radio, Severity, State};
-pub use self::calibration::{Calibration, LinkLosses, Tail, mean_loss};
+pub use self::calibration::{Calibration, LinkLosses, Tail, mean_loss, settled};
 use self::diagnosis::Diagnosis;
 pub use self::engine::Engine;
 use self::engine::{MAX_BATCH, Queued};
@@ -121,10 +121,7 @@ impl Detector {
 
     /// The score from which the model raises an alert.
     pub fn threshold(&self) -> f32 {
-        let calibration = self.model().calibration();
-        let tail =
-            if self.settings.score == ScoreBy::FrameMean { &calibration.frame_mean } else { &calibration.worst_field };
-        tail.threshold(self.settings.false_alarm_rate)
+        self.model().calibration().threshold(self.settings.score, self.settings.false_alarm_rate)
     }
 
     pub fn open(&mut self, origin: Origin) -> SourceId {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Calibration;
+use super::{Calibration, Settings};
 use crate::model::{Checkpoint, TokenId};
 use crate::token::{Id, Vocabulary};
 
@@ -75,13 +75,14 @@ impl Model {
 
     pub fn describe(&self) -> Value {
         let Checkpoint { architecture, shape, weights, meta } = &self.checkpoint;
+        let Settings { score, false_alarm_rate, .. } = Settings::default();
         json!({
             "id": self.id,
             "architecture": architecture,
             "parameters": weights.iter().map(|(_, array)| array.values().len()).sum::<usize>(),
             "fields": shape.fields(),
             "classes": shape.total_classes(),
-            "threshold": meta.calibration.worst_field.threshold(super::Settings::default().false_alarm_rate),
+            "threshold": meta.calibration.threshold(score, false_alarm_rate),
             "provenance": meta.provenance,
         })
     }

@@ -44,8 +44,8 @@ pub fn alert(alert: &Alert) -> String {
 pub(super) fn field(report: &FieldReport) -> String {
     let frame = report.frame.map(|frame| format!("frame {frame}: ")).unwrap_or_default();
     let (name, seen) = (plain(&report.name), plain(&report.seen));
-    let expected =
-        if report.expected.is_empty() { String::new() } else { format!(", expected {}", expected(&report.expected)) };
+    let is_news = report.expected.iter().any(|expected| expected.value != report.seen);
+    let expected = if !is_news { String::new() } else { format!(", expected {}", expected(&report.expected)) };
     format!("  {frame}{BOLD}{name} = {seen}{BOLD:#}{expected}")
 }
 
@@ -68,7 +68,7 @@ fn radio(radio: &Radio) -> impl Iterator<Item = String> {
     .flatten()
 }
 
-/// A path, or an alert from a daemon, may hold characters that would drive the terminal.
+/// A path, or an alert from a daemon, may hold characters that would drive the terminal or reverse a line.
 pub fn plain(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), "\u{fffd}")
 }

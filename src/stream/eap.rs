@@ -12,7 +12,7 @@ const FAILURE: u64 = 4;
 const IDENTITY: u8 = 1;
 const NAK: u8 = 3;
 const TLS: u8 = 13;
-/// WPS runs under this type, and ends every successful registration with EAP-Failure.
+/// WPS runs under this type.
 const EXPANDED: u8 = 254;
 const ALERT: u64 = 21;
 const APPLICATION_DATA: u64 = 23;
@@ -68,7 +68,7 @@ impl Eap {
     /// EAP-Success or EAP-Failure.
     pub fn conclude(&mut self, digest: &Digest, frame: &Arc<FrameEvent>, waited: Duration) -> Option<Failure> {
         self.is_over = true;
-        if digest.uint(Field::EapCode) != Some(FAILURE) || self.method == Some(EXPANDED) {
+        if digest.uint(Field::EapCode) != Some(FAILURE) {
             return None;
         }
         // Many APs report a server that never answered as a failure.
@@ -80,6 +80,10 @@ impl Eap {
             method => Symptom::EapRejected { method },
         };
         Some(symptom.at(Stage::Eap, frame, Some(Field::EapCode)))
+    }
+
+    pub fn is_wps(&self) -> bool {
+        self.method == Some(EXPANDED)
     }
 
     pub fn tries(&self) -> u8 {

@@ -137,6 +137,10 @@ impl Join {
         !matches!(self.attempt.phase, Phase::Idle | Phase::Connected) && !self.attempt.failed || self.dhcp.is_waiting()
     }
 
+    pub fn is_wps(&self) -> bool {
+        self.attempt.eap.is_wps()
+    }
+
     pub fn stage(&self) -> Stage {
         match self.attempt.phase {
             Phase::Idle | Phase::Connected if self.dhcp.is_waiting() => Stage::Addressing,
@@ -206,6 +210,10 @@ impl Join {
                 attempt.phase = if success { Phase::Admitted } else { Phase::Eap };
                 attempt.admitted = Some(frame.clone());
                 attempt.eap.conclude(digest, frame, now.since(self.last_step))
+            }
+            Step::WpsResult => {
+                attempt.phase = Phase::Idle;
+                None
             }
             Step::M1 | Step::M2 | Step::M3 | Step::M4 => {
                 attempt.handshake.hear(step, frame);

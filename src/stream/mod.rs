@@ -135,7 +135,10 @@ impl Streams {
             station.join.note_loss();
         }
         let stage_before = station.join.stage();
-        let step = Step::of(kind, from, &digest, stage_before);
+        let step = match Step::of(kind, from, &digest, stage_before) {
+            Step::EapResult if station.join.is_wps() => Step::WpsResult,
+            step => step,
+        };
         let (mut progress, mut outcome) =
             station.join.hear(&Heard { step, from, hearing, digest: &digest, frame, now });
         if step == Step::Assoc && from == Side::Ap {
@@ -150,7 +153,7 @@ impl Streams {
             Step::Auth => Stage::Authentication,
             Step::Assoc => Stage::Association,
             Step::M4 => Stage::KeyExchange,
-            Step::EapResult => Stage::Eap,
+            Step::EapResult | Step::WpsResult => Stage::Eap,
             Step::Dhcp => Stage::Addressing,
             Step::Disconnect => stage_before,
             _ => station.join.stage(),

@@ -42,6 +42,8 @@ pub enum Step {
     Eap,
     /// EAP-Success or EAP-Failure.
     EapResult,
+    /// The EAP-Failure with which WPS ends, also when it succeeds.
+    WpsResult,
     M1,
     M2,
     M3,
@@ -65,7 +67,7 @@ impl Step {
             Kind::AssocRequest | Kind::AssocResponse | Kind::ReassocRequest | Kind::ReassocResponse => Step::Assoc,
             Kind::Deauth | Kind::Disassoc => Step::Disconnect,
             Kind::Action if digest.has(Field::Category) => Step::Action,
-            _ if digest.has(Field::KeyInfo) => key_message(from, digest, stage),
+            _ if digest.has(Field::KeyDescriptor) => key_message(from, digest, stage),
             _ if digest.has_layer(Layer::Eap) && from == Side::Ap && !digest.has(Field::EapType) => Step::EapResult,
             _ if digest.has_layer(Layer::Eap) => Step::Eap,
             _ if digest.has_layer(Layer::Eapol) => Step::Eapol,
@@ -74,13 +76,19 @@ impl Step {
         }
     }
 
+    /// Whether it is one of the messages that get a station onto the network.
+    pub const fn is_join(self) -> bool {
+        !matches!(self, Step::GroupKey | Step::Dhcp | Step::Disconnect | Step::Action | Step::Traffic)
+    }
+
     pub const fn name(self, from: Side) -> &'static str {
         let (station, ap) = match self {
             Step::Auth => ("auth_request", "auth_response"),
             Step::Assoc => ("assoc_request", "assoc_response"),
-            Step::Eapol => ("station_eapol", "ap_eapol"),
+            Step::Eapol => ("eapol", "eapol"),
             Step::Eap => ("eap_response", "eap_request"),
             Step::EapResult => ("eap_result", "eap_result"),
+            Step::WpsResult => ("wps_result", "wps_result"),
             Step::M1 | Step::M2 => ("m2", "m1"),
             Step::M3 | Step::M4 => ("m4", "m3"),
             Step::GroupKey => ("group_key_reply", "group_key"),

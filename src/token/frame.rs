@@ -36,8 +36,10 @@ pub(super) fn station(frame: &FrameEvent, role: &Role, progress: &Progress, memo
     {
         tokens.extend(count.map(|count| Token::number(name, count.min(MANY))));
     }
+    let missed = role.hearing.sequence_step.map_or("unsure", |step| if step > 1 { "some" } else { "none" });
+    tokens.push(Token::word(Own::Missed, missed));
     fields(frame, &mut tokens, |field, value| match form(field)? {
-        _ if role.step == Step::Traffic && !tells_traffic(field) => None,
+        _ if !has_news(field, role.step) || field == Field::StatusCode && memory.is_status_reserved(role) => None,
         Form::Negotiated => Some(memory.negotiated(field, value.uint()?, role)),
         Form::Related => Some(memory.relate(field, value, role)),
         _ => alone(field, value),
@@ -47,7 +49,10 @@ pub(super) fn station(frame: &FrameEvent, role: &Role, progress: &Progress, memo
 
 pub(super) fn routine(frame: &FrameEvent) -> Vec<Token> {
     let mut tokens = vec![Token::word(Own::Step, "routine")];
-    fields(frame, &mut tokens, alone);
+    fields(frame, &mut tokens, |field, value| match field {
+        Field::TypeSubtype => Some(Token::number(field, value.uint()?)),
+        _ => alone(field, value),
+    });
     tokens
 }
 
@@ -83,7 +88,21 @@ fn alone(field: Field, value: Value) -> Option<Token> {
     }
 }
 
-/// Data shows that a link works. The rest of its header belongs to the traffic, not to the join.
-fn tells_traffic(field: Field) -> bool {
-    matches!(field, Field::Protected | Field::ArpOpcode | Field::DnsResponse | Field::DnsRcode)
+/// Whether a field can tell anything in this kind of frame that its step has not.
+fn has_news(field: Field, step: Step) -> bool {
+    use Field::*;
+    match field {
+        // With other values, a data frame would belong to another link, or be unreadable.
+        Ds | Fragment | QosAmsdu => matches!(step, Step::Auth | Step::Assoc),
+        Protected => matches!(step, Step::Auth | Step::Assoc | Step::Disconnect | Step::Traffic),
+        // In a data frame, these follow the station's sleep.
+        PowerManagement | MoreData => matches!(step, Step::Auth | Step::Assoc),
+        // A message that carries a group key may have any IV and counter.
+        KeyIv | KeyRsc => !matches!(step, Step::M3 | Step::GroupKey),
+        // Once a station has joined, these follow its traffic.
+        MoreFragments | Retry | Duration | QosTid | QosAckPolicy => step.is_join(),
+        EapCode => step != Step::WpsResult,
+        ArpOpcode | DnsResponse | DnsRcode => true,
+        _ => step != Step::Traffic,
+    }
 }

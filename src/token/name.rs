@@ -28,6 +28,8 @@ own_fields! {
     Step "step",
     /// Whether the sensor has heard both sides of the link.
     Heard "heard",
+    /// Whether the sender's sequence numbers show frames that the sensor did not hear.
+    Missed "missed",
     Gap "gap_ms",
     /// What a join was waiting for, and how often it had asked, when it went quiet, was disconnected, or began again.
     SilentAwaiting "silent_awaiting",

@@ -18,6 +18,7 @@ const MAX_SKIP: u64 = 4;
 /// An answer may be to any of this many retries.
 const REMEMBERED: usize = 8;
 const EAP_NAK: u64 = 3;
+const SAE: u64 = 3;
 
 /// What an episode has said so far.
 #[derive(Default)]
@@ -43,7 +44,6 @@ impl Memory {
         let number = value.uint().unwrap_or_default();
         let word = |word| Token::word(field, word);
         match (field, role.from) {
-            (Field::Sequence, _) => word(role.hearing.sequence_step.map_or(NEW, |step| distance(step.into()))),
             (Field::CurrentAp | Field::Ssid, _) if is_zero(value) => word(ZERO),
             (Field::CurrentAp, _) => word(if value == Value::Mac(role.link.bssid) { SAME } else { NEW }),
             (Field::Ssid, _) => word(match (&role.hearing.ssid, value) {
@@ -71,6 +71,11 @@ impl Memory {
             (_, Side::Station) => self.promise(field, number),
             (_, Side::Ap) => self.echo(field, number),
         }
+    }
+
+    /// An AP ignores the status in a request, except in SAE.
+    pub fn is_status_reserved(&self, role: &Role) -> bool {
+        role.from == Side::Station && self.promised(Field::AuthAlgorithm) != Some(SAE)
     }
 
     fn promise(&mut self, field: Field, number: u64) -> Token {

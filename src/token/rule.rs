@@ -21,8 +21,8 @@ pub(super) enum Form {
 /// `None` for a field that is no token.
 pub(super) const fn form(field: Field) -> Option<Form> {
     Some(match field {
-        TypeSubtype | Ds | MoreFragments | Retry | PowerManagement | MoreData | Protected | Order | Duration
-        | Fragment | QosTid | QosAckPolicy | QosAmsdu => Form::Number,
+        Ds | MoreFragments | Retry | PowerManagement | MoreData | Protected | Duration | Fragment | QosTid
+        | QosAckPolicy | QosAmsdu => Form::Number,
 
         CapEss
         | CapIbss
@@ -66,7 +66,7 @@ pub(super) const fn form(field: Field) -> Option<Form> {
         | RsnPbac | RsnExtendedKeyId | RsnOcvCapable | RsnManagementOui | RsnManagementType | WpaVersion
         | WpaGroupType | WpaPairwiseCount | WpaPairwiseType | WpaAkmCount | WpaAkmType => Form::Negotiated,
 
-        Sequence | CurrentAp | Ssid | AuthAlgorithm | SaeGroup | OweGroup | MobilityDomain | FtAnonce | FtSnonce
+        CurrentAp | Ssid | AuthAlgorithm | SaeGroup | OweGroup | MobilityDomain | FtAnonce | FtSnonce
         | KeyDescriptor | KeyVersion | KeyLength | KeyReplayCounter | KeyNonce | EapId | EapType | DhcpXid => {
             Form::Related
         }
@@ -86,7 +86,8 @@ pub(super) fn edges(name: Name) -> &'static [u64] {
     match name {
         Name::Own(Own::Gap) => &[0, 80, 700, 3000],
         Name::Own(Own::Disconnects | Own::Requests | Own::NewBssids) => &[0, 1, FLOOD],
-        Name::Wire(Duration) => &[0, 1],
+        // The longest transmit opportunity. Below it, the value is the driver's business.
+        Name::Wire(Duration) => &[0, 8192],
         Name::Wire(ListenInterval) => &[0, 1, 2048],
         Name::Wire(Aid) => &[0, 1, 2008],
         Name::Wire(SaeSendConfirm) => &[0, 1],
@@ -96,14 +97,22 @@ pub(super) fn edges(name: Name) -> &'static [u64] {
     }
 }
 
+/// Every value, words too.
+pub(super) const ANYTHING: RangeInclusive<u64> = 0..=u64::MAX;
+
 /// The values that a standard defines for a choice. One of them that the corpus lacks is new, but not wrong.
 pub(super) fn defined(name: Name) -> &'static [RangeInclusive<u64>] {
-    let Name::Wire(field) = name else { return if name == Name::Own(Own::Tries) { &[1..=3] } else { &[] } };
+    let field = match name {
+        Name::Own(Own::Tries) => return &[1..=3],
+        Name::Own(Own::Layer) => return &[ANYTHING],
+        Name::Own(_) => return &[],
+        Name::Wire(field) => field,
+    };
     match field {
+        CurrentAp | RsnPmkid | KdePmkid | EapIdentity | DhcpYourIp | DhcpXid | SaeSendConfirm | RsnPmkidCount => {
+            &[ANYTHING]
+        }
         Retry
-        | PowerManagement
-        | MoreData
-        | Order
         | CapShortPreamble
         | CapSpectrumManagement
         | CapQos
@@ -117,9 +126,10 @@ pub(super) fn defined(name: Name) -> &'static [RangeInclusive<u64>] {
         | RsnExtendedKeyId
         | RsnOcvCapable
         | EapTlsHasLength
-        | EapTlsMoreFragments
-        | Duration => &[0..=1],
-        RsnPtksaCounters | RsnGtksaCounters | QosAckPolicy => &[0..=3],
+        | EapTlsMoreFragments => &[0..=1],
+        RsnPtksaCounters | RsnGtksaCounters => &[0..=3],
+        // Acknowledged at once, or in the trigger-based uplink of Wi-Fi 6.
+        QosAckPolicy => &[0..=0, 2..=2],
         QosTid | AuthAlgorithm => &[0..=7],
         ReasonCode => &[0..=0xffff],
         Category | ActionCode | BtmStatus | EapType | EapDesiredType | TimeoutType | DnsRcode => &[0..=255],
@@ -127,6 +137,7 @@ pub(super) fn defined(name: Name) -> &'static [RangeInclusive<u64>] {
         // The IEEE, Cisco and the Wi-Fi Alliance.
         RsnAkmOui => &[0x000fac..=0x000fac, 0x004096..=0x004096, 0x506f9a..=0x506f9a],
         RsnAkmType => &[0..=25],
+        RsnPairwiseCount | RsnAkmCount | WpaPairwiseCount | WpaAkmCount => &[1..=8],
         RsnGroupType | RsnPairwiseType | RsnManagementType | WpaGroupType | WpaPairwiseType => &[1..=2, 4..=13],
         WpaAkmType => &[0..=2],
         EapolVersion => &[1..=3],
@@ -153,40 +164,42 @@ impl Token {
     pub fn habit(&self, step: &str) -> Habit {
         let field = match self.name {
             Name::Own(Own::Disconnects | Own::Requests | Own::NewBssids) => return Habit::Usual,
+            Name::Own(Own::SilentAwaiting | Own::EndedAwaiting | Own::RestartedAwaiting) => return Habit::Usual,
             Name::Own(Own::Tries) => return Habit::Free,
             Name::Own(Own::Layer) if step.ends_with("traffic") => return Habit::Free,
             Name::Wire(field) if step != "beacon" => field,
             _ => return Habit::Bound,
         };
+        let defined = defined(self.name);
         match (field, self.class) {
-            (Sequence | CurrentAp | RsnPmkid | KdePmkid | EapIdentity | DhcpYourIp | DhcpXid, _) => Habit::Free,
-            // The first key version encrypts with an IV, and SAE's counter may start anywhere.
-            (KeyIv | KeyRsc, _) if step == "m3" => Habit::Free,
-            (SaeSendConfirm, _) => Habit::Free,
-            // An AP lists all that it offers.
+            _ if defined == [ANYTHING] => Habit::Free,
+            // An AP may or may not name the PMKID in M1, and lists all that it offers.
+            (KeyDataLength, _) if step == "m1" => Habit::Usual,
             _ if form(field) == Some(Form::Negotiated) && matches!(step, "auth_response" | "assoc_response" | "m3") => {
-                if matches!(field, RsnPairwiseCount | RsnAkmCount | WpaPairwiseCount | WpaAkmCount)
-                    || !defined(self.name).is_empty()
-                {
-                    Habit::Free
-                } else {
+                if defined.is_empty() {
                     Habit::Usual
+                } else {
+                    Habit::Free
                 }
             }
             (EapId, _) if step != "eap_response" => Habit::Usual,
-            (KeyIv | KeyRsc | KeyId | Ssid, _) => Habit::Usual,
+            (KeyId | KeyIv | KeyRsc | Ssid, _) => Habit::Usual,
+            // Some stations clear their nonce in M4, and some repeat it.
+            (KeyNonce, _) if step == "m4" => Habit::Usual,
             (_, Class::Word(_)) => Habit::Bound,
             (AuthAlgorithm | RsnAkmOui | RsnAkmType | RsnPairwiseType | WpaAkmType | WpaPairwiseType | EapType, _) => {
                 Habit::Choice
             }
+            (RsnPairwiseCount | RsnAkmCount | WpaPairwiseCount | WpaAkmCount, _) => Habit::Bound,
             (KeyLength, _) if matches!(step, "m2" | "m4") => Habit::Usual,
             (
-                TypeSubtype | CapReserved1 | CapReserved2 | CapReserved3 | CapReserved4 | CapEpd | CapReserved5
-                | CapReserved6 | ListenInterval | RsnNoPairwise | RsnJointMultiBand | RsnPeerKey | RsnSppRequired
-                | RsnPbac | TlsContentType | ArpOpcode | DnsResponse | QosAmsdu,
+                Duration | PowerManagement | MoreData | CapPrivacy | CapReserved1 | CapReserved2 | CapReserved3
+                | CapReserved4 | CapEpd | CapReserved5 | CapReserved6 | ListenInterval | RsnNoPairwise
+                | RsnJointMultiBand | RsnPeerKey | RsnSppRequired | RsnPbac | TlsContentType | ArpOpcode | DnsResponse
+                | QosAmsdu,
                 _,
             ) => Habit::Usual,
-            _ if defined(self.name).is_empty() => Habit::Bound,
+            _ if defined.is_empty() => Habit::Bound,
             _ => Habit::Free,
         }
     }

@@ -92,29 +92,27 @@ impl Vocabulary {
         tokens.first().and_then(|step| self.encode(step)).is_some_and(|id| id.class >= FIRST_LEARNED)
     }
 
-    /// The class of the values that a sender may rightly choose and training never saw, if there are any. Where no
-    /// standard narrows them down, that is every unknown value.
+    /// The class of the defined values that training never saw, if there are any.
     pub fn unseen(&self, field: u16) -> Option<Id> {
         let entry = &self.entries[usize::from(field)];
         let is_unseen = |number| entry.class(Class::Number(number)) == OTHER;
-        match entry.defined[..] {
-            [] => Some(Id { field, class: UNKNOWN }),
-            _ => entry
-                .defined
-                .iter()
-                .cloned()
-                .flatten()
-                .take(2 * MAX_CLASSES)
-                .any(is_unseen)
-                .then_some(Id { field, class: OTHER }),
-        }
+        entry
+            .defined
+            .iter()
+            .cloned()
+            .flatten()
+            .take(2 * MAX_CLASSES)
+            .any(is_unseen)
+            .then_some(Id { field, class: OTHER })
     }
 
     /// The class that a learned one's values had before they were learned.
     pub fn unlearned(&self, id: Id) -> Id {
         let entry = &self.entries[usize::from(id.field)];
-        let is_defined = |number| entry.defined.iter().any(|range| range.contains(number));
-        let was_other = matches!(entry.learned(id.class), Some(Learned::Number(number)) if is_defined(number));
+        let was_other = match entry.learned(id.class) {
+            Some(&Learned::Number(number)) => entry.is_defined(Class::Number(number)),
+            _ => entry.is_defined(Class::Word("")),
+        };
         Id { class: if was_other { OTHER } else { UNKNOWN }, ..id }
     }
 
@@ -176,10 +174,17 @@ impl Entry {
             (Learned::Counted(learned, count), Class::Counted(word, times)) => learned == word && *count == times,
             _ => false,
         });
-        match (position, class) {
-            (Some(position), _) => FIRST_LEARNED + position as u16,
-            (None, Class::Number(number)) if self.defined.iter().any(|range| range.contains(&number)) => OTHER,
-            (None, _) => UNKNOWN,
+        match position {
+            Some(position) => FIRST_LEARNED + position as u16,
+            None if self.is_defined(class) => OTHER,
+            None => UNKNOWN,
+        }
+    }
+
+    fn is_defined(&self, class: Class) -> bool {
+        match class {
+            Class::Number(number) => self.defined.iter().any(|range| range.contains(&number)),
+            Class::Word(_) | Class::Counted(..) => self.defined == [rule::ANYTHING],
         }
     }
 }

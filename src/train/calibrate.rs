@@ -6,7 +6,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 
 use super::corpus::{Episode, Sample, episodes};
 use super::distort::{distort, listened_to};
-use crate::detect::{LinkLosses, token_id};
+use crate::detect::{LinkLosses, settled, token_id};
 use crate::model::{Batch, Scorer, Scores, Slot};
 use crate::token::Vocabulary;
 
@@ -37,7 +37,9 @@ fn losses(scorer: &mut dyn Scorer, vocabulary: &Vocabulary, link: &[Episode]) ->
             batch.clear();
             batch.push(Slot(0), index == 0, &ids);
             scorer.score(&batch, f32::INFINITY, &mut scores)?;
-            moments.push(tokens.into_iter().zip(scores.losses.iter().copied()).collect());
+            moments.push(
+                tokens.into_iter().zip(ids.iter().zip(&scores.losses).map(|(&id, &loss)| settled(id, loss))).collect(),
+            );
         }
     }
     Ok(moments)

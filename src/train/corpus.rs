@@ -8,7 +8,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
-use crate::stream::{Content, Step, StreamKey};
+use crate::stream::{Content, Moment, Progress, Step, StreamKey};
 use crate::token::{Token, Tokenizer};
 use crate::triage::{self, Body, Event};
 use crate::wire::Mac;
@@ -105,7 +105,7 @@ pub fn episodes(events: &[Event]) -> Option<Vec<Episode>> {
     let (mut episodes, mut open) = (Vec::<Episode>::new(), BTreeMap::<StreamKey, usize>::new());
     for event in events {
         tokenizer.read(event, |moment, tokens| {
-            healthy &= moment.outcome.failure.is_none();
+            healthy &= is_healthy(&moment);
             if moment.opens {
                 open.insert(moment.key, episodes.len());
                 episodes.push(Vec::new());
@@ -118,12 +118,24 @@ pub fn episodes(events: &[Event]) -> Option<Vec<Episode>> {
     healthy.then_some(episodes)
 }
 
+/// A join that kept asking, or was cut short while it did, may have failed unheard, so it is not known to be healthy either.
+fn is_healthy(moment: &Moment) -> bool {
+    let doubtful = match moment.content {
+        Content::Frame { progress: Progress { tries: Some(4..), .. }, .. } => true,
+        Content::Frame { step: Step::Disconnect, progress, .. } => progress.awaited.is_some_and(|(_, asked)| asked > 1),
+        Content::Frame { progress, .. } => progress.awaited.is_some_and(|(_, asked)| asked > 2),
+        Content::Silence { awaited: (_, asked), .. } => asked > 2,
+        _ => false,
+    };
+    moment.outcome.failure.is_none() && !doubtful
+}
+
 /// `None` for a station with a failure, and otherwise whether it takes a step of a join.
 fn is_healthy_join(events: &[Event]) -> Option<bool> {
     let (mut tokenizer, mut healthy, mut is_join) = (Tokenizer::default(), true, false);
     for event in &super::distort::listened_to(events) {
         tokenizer.read(event, |moment, _| {
-            healthy &= moment.outcome.failure.is_none();
+            healthy &= is_healthy(&moment);
             is_join |= matches!(moment.content, Content::Frame { step, .. } if step != Step::Traffic);
         });
     }

@@ -5,9 +5,10 @@ use std::time::Duration;
 use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
 
-use crate::stream::SILENCE;
-use crate::triage::{Body, Event, Side};
-use crate::wire::Kind;
+use crate::stream::{Digest, SILENCE};
+use crate::triage::{Body, Event, FrameEvent, Side};
+use crate::wire::build::{Draft, Pair, Payload, Sender};
+use crate::wire::{Field, Framing, Kind};
 
 /// How often each distortion is applied. They combine, and about half of all joins are left with none but their pace.
 const LOSSY: f64 = 0.15;
@@ -15,9 +16,15 @@ const BURST_LOST: f64 = 0.1;
 const ONE_SIDED: f64 = 0.12;
 const BEGINS_LATE: f64 = 0.08;
 const ENDS_EARLY: f64 = 0.15;
-const FALSE_START: f64 = 0.08;
+const FALSE_START: f64 = 0.12;
+const QUITS: f64 = 0.15;
+/// Many clients open EAP with an EAPOL-Start.
+const PROMPTS: f64 = 0.3;
 /// The chance that a frame is sent again, too late to count as a retransmission.
 const REPEATED: f64 = 0.01;
+/// Reasons for an ordinary disconnect: unspecified, no longer valid, leaving, idle, leaving.
+const GOODBYES: [u16; 5] = [1, 2, 3, 4, 8];
+const MAX_BURST: usize = 8;
 const LOSS_RATES: [f64; 3] = [0.05, 0.15, 0.3];
 const PACES: [f64; 6] = [0.3, 1.0, 1.0, 1.0, 3.0, 10.0];
 /// The chance that one frame comes late, as from a sleepy client or a distant server, and by how much at most.
@@ -30,11 +37,10 @@ const TIMER: Duration = Duration::from_millis(300);
 /// The stream is told what a real sensor could know of the loss: sequence numbers skip, and a side goes unheard.
 pub fn distort(events: &[Event], rng: &mut impl Rng) -> Vec<Event> {
     let events = &stumble(events, rng);
-    let mut anywhere = || rng.random_range(0..events.len());
-    let burst = [anywhere(), anywhere()];
-    let burst = if rng.random_bool(BURST_LOST) { burst[0].min(burst[1])..burst[0].max(burst[1]) } else { 0..0 };
+    let burst = rng.random_range(0..events.len());
+    let burst = burst..burst + if rng.random_bool(BURST_LOST) { rng.random_range(2..=MAX_BURST) } else { 0 };
     let loss_rate = if rng.random_bool(LOSSY) { *LOSS_RATES.choose(rng).unwrap_or(&0.0) } else { 0.0 };
-    let unheard = rng.random_bool(ONE_SIDED).then(|| if rng.random() { Side::Station } else { Side::Ap });
+    let unheard = rng.random_bool(ONE_SIDED).then(|| any_side(rng));
     let first = if rng.random_bool(BEGINS_LATE) { rng.random_range(0..events.len()) } else { 0 };
     let last = if rng.random_bool(ENDS_EARLY) { rng.random_range(first..events.len()) } else { events.len() };
     let pace = *PACES.choose(rng).unwrap_or(&1.0);
@@ -70,7 +76,7 @@ pub fn distort(events: &[Event], rng: &mut impl Rng) -> Vec<Event> {
     listened_to(&out)
 }
 
-/// A station may get part of the way and begin again, and either side may say something twice.
+/// A station may get part of the way and begin again, and either side may say something twice or hang up.
 fn stumble(events: &[Event], rng: &mut impl Rng) -> Vec<Event> {
     let start = if rng.random_bool(FALSE_START) { rng.random_range(0..events.len().min(16)) } else { 0 };
     let (mut out, mut later) = (Vec::with_capacity(events.len()), Duration::ZERO);
@@ -84,7 +90,40 @@ fn stumble(events: &[Event], rng: &mut impl Rng) -> Vec<Event> {
             out.push(Event { clock: event.clock + later, ..event.clone() });
         }
     }
+    if rng.random_bool(PROMPTS)
+        && let Some(at) = out.iter().position(asks_identity)
+        && let Some(start) = in_place_of(&out[at], Side::Station, |sender| sender.data(Payload::eapol(1, &[])))
+    {
+        out.insert(at + rng.random_range(0..2), start);
+    }
+    if rng.random_bool(QUITS) {
+        out.truncate(rng.random_range(1..=2 * out.len()));
+        out.extend(out.last().and_then(|last| hang_up(last, rng)));
+    }
     out
+}
+
+fn hang_up(last: &Event, rng: &mut impl Rng) -> Option<Event> {
+    let (from, reason, kind) = (any_side(rng), *GOODBYES.choose(rng)?, rng.random::<bool>());
+    let event = in_place_of(last, from, |sender| if kind { sender.deauth(reason) } else { sender.disassoc(reason) })?;
+    Some(Event { clock: last.clock + Duration::from_secs_f64(rng.random()), ..event })
+}
+
+/// Another frame on the same link at the same time.
+fn in_place_of(event: &Event, from: Side, build: impl FnOnce(Sender) -> Draft) -> Option<Event> {
+    let Body::Station { link, hearing, frame, .. } = &event.body else { return None };
+    let pair = Pair { station: link.station, ap: link.bssid };
+    let bytes = build(if from == Side::Station { pair.up() } else { pair.down() }).0.into();
+    let frame = FrameEvent { bytes, framing: Framing::default(), fault: None, ..**frame }.into();
+    Some(Event { body: Body::Station { link: *link, from, hearing: hearing.clone(), frame }, ..*event })
+}
+
+fn any_side(rng: &mut impl Rng) -> Side {
+    if rng.random() { Side::Station } else { Side::Ap }
+}
+
+fn asks_identity(event: &Event) -> bool {
+    matches!(&event.body, Body::Station { from: Side::Ap, frame, .. } if Digest::of(frame).uint(Field::EapType) == Some(1))
 }
 
 fn interrupts(event: &Event) -> bool {

@@ -16,7 +16,8 @@ pub(super) struct Redacted {
 
 /// Replaces each secret by a keyed hash of its length, zeroes what was not dissected, and cuts after the last field.
 pub(super) fn redact(frame: &Frame) -> Redacted {
-    let mut copy = Copy { bytes: frame.bytes().to_vec(), keep: frame.header_len(), fault: None, private: false };
+    let mut copy =
+        Copy { bytes: frame.bytes().to_vec(), keep: frame.header_len(), eapol_end: 0, fault: None, private: false };
     dissect(frame, &mut copy);
     let Copy { mut bytes, keep, fault, .. } = copy;
     let mut framing = frame.framing();
@@ -28,6 +29,7 @@ pub(super) fn redact(frame: &Frame) -> Redacted {
 struct Copy {
     bytes: Vec<u8>,
     keep: usize,
+    eapol_end: usize,
     fault: Option<Layer>,
     /// The rest of the frame says what somebody is looking up.
     private: bool,
@@ -43,6 +45,12 @@ impl Sink<'_> for Copy {
         // A TLS record is known by its header and the byte after it.
         if field == Field::TlsContentType {
             self.keep = self.keep.max(at.end + 5);
+        }
+        // The length of an EAPOL-Key packet tells the length of its MIC, so it is kept whole.
+        match (field, value) {
+            (Field::EapolLength, Value::Uint(len)) => self.eapol_end = at.end + len as usize,
+            (Field::KeyDescriptor, _) => self.keep = self.keep.max(self.eapol_end),
+            _ => {}
         }
         // An element is kept whole, also where none of its fields has a name here.
         if let (Field::TagLength | Field::ExtTagLength, Value::Uint(len)) = (field, value) {

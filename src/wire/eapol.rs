@@ -78,6 +78,8 @@ fn mic_len(info: u64, c: &Cursor) -> usize {
         stated.is_none_or(|&stated| usize::from(u16::from_be_bytes(stated)) == data_len)
     };
     let lengths: &[usize] = match (info & VERSION, info & MIC) {
+        // Encrypted data without a MIC is FILS, whose cipher authenticates it.
+        (0, 0) if info & ENCRYPTED != 0 => return 0,
         (0, 0) => &[0, 16, 24, 32],
         (0, _) => &[16, 24, 32],
         _ => &[],

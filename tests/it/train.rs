@@ -98,7 +98,7 @@ fn what_cannot_work_is_refused_before_training() {
         (&files[..8], &*out, "", "too little to learn from"),
         (&files[..2], &out, "--from default", "fitting a model to a site needs 5"),
         (&files, &out, "--from nothing.safetensors", "cannot load the model"),
-        (&files, &out, "--preset huge", "neither a preset (default, site, tiny)"),
+        (&files, &out, "--preset huge", "neither a preset (default, site, tiny,"),
         (&files, &out, &format!("--preset {}", preset.display()), "unknown field `stepz`"),
         (&files, &out, "--steps 0", "at least 1"),
         (&files, folder.path(), "", "it is a folder"),

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use airlint::capture::capture_files;
 use airlint::detect::Alert;
-use airlint::stream::{Content, Moment, Step};
-use airlint::token::{Class, Name, Token, Tokenizer, tokenized_fields};
+use airlint::stream::{Content, Moment};
+use airlint::token::{Class, Name, Token, Tokenizer};
 use airlint::wire::Field;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -28,17 +28,15 @@ const PUBLIC_STRIDE: usize = 14;
 /// Their values mean nothing, so an edit gives them a relation to the rest of the join that is never shown.
 fn is_identifier(field: Field) -> bool {
     use Field::*;
-    field.is_secret()
-        || matches!(field, Sequence | CurrentAp | Ssid | MobilityDomain | KeyReplayCounter | KeyRsc | KeyId | EapId)
+    field.is_secret() || matches!(field, CurrentAp | Ssid | MobilityDomain | KeyReplayCounter | KeyRsc | KeyId | EapId)
 }
 
 /// The frames of joins, each with its kind, its number and its tokens.
 fn join_frames<'a>(packets: impl IntoIterator<Item = &'a Owned>) -> Vec<(&'static str, u64, Vec<Token>)> {
-    use Step::*;
     let (mut tokenizer, mut frames) = (Tokenizer::default(), Vec::new());
     let mut keep = |moment: Moment, tokens| {
         if let Content::Frame { frame, from, step, .. } = moment.content
-            && matches!(step, Auth | Assoc | Eapol | Eap | EapResult | M1 | M2 | M3 | M4)
+            && step.is_join()
         {
             frames.push((step.name(from), frame.number, tokens));
         }
@@ -83,6 +81,8 @@ fn trimmed(file: &Path) -> Vec<Owned> {
 #[derive(Default)]
 struct Tally {
     named: usize,
+    /// Of those, how many in another frame: a request that was valid in itself, and that M2 then contradicts.
+    elsewhere: usize,
     quiet: usize,
     /// What came first instead, and how often.
     misnamed: BTreeMap<String, usize>,
@@ -93,11 +93,11 @@ struct Tally {
 impl Tally {
     fn add(&mut self, first: Option<&Alert>, field: Field, frame: u64) {
         match first.map(|alert| &alert.fields[0]) {
-            Some(report) if (&report.name[..], report.frame) == (field.name(), Some(frame)) => self.named += 1,
-            Some(report) => {
-                let first = if report.name == field.name() { "the same field of another frame" } else { &report.name };
-                *self.misnamed.entry(first.into()).or_default() += 1;
+            Some(report) if report.name == field.name() => {
+                self.named += 1;
+                self.elsewhere += usize::from(report.frame != Some(frame));
             }
+            Some(report) => *self.misnamed.entry(report.name.clone()).or_default() += 1,
             None => self.quiet += 1,
         }
     }
@@ -119,14 +119,15 @@ fn a_field_with_a_value_never_shown_is_named_first() {
     let lab = LAB_JOINS.map(|name| healthy.iter().find(|file| file.to_string_lossy().contains(name)).unwrap().clone());
 
     let (mut detector, mut rng) = (detector(), StdRng::seed_from_u64(5));
-    let (tokenized, mut tallies): (HashSet<_>, _) = (tokenized_fields().collect(), BTreeMap::<_, Tally>::new());
+    let mut tallies = BTreeMap::<_, Tally>::new();
     for file in lab.into_iter().chain(joins) {
         let packets = trimmed(&file);
         let unedited = Updates::of(&mut detector, &events_of(&packets, false)).incidents();
         unedited.iter().for_each(|alert| eprintln!("unedited {}: {}", file.display(), alert.summary));
-        for (step, number, _) in join_frames(&packets) {
+        for (step, number, tokens) in join_frames(&packets) {
+            let is_token = |place: &Place| tokens.iter().any(|token| token.name == Name::Wire(place.field));
             let index = packets.iter().position(|packet| packet.number == number).unwrap();
-            for place in Place::all(&packets[index]).into_iter().filter(|place| tokenized.contains(&place.field)) {
+            for place in Place::all(&packets[index]).into_iter().filter(is_token) {
                 let field = place.field;
                 let is_new = |class| shown.get(&(step, field)).is_none_or(|classes| !classes.contains(&class));
                 let edited = if is_identifier(field) {
@@ -157,9 +158,7 @@ fn a_field_with_a_value_never_shown_is_named_first() {
     let sum = |count: fn(&Tally) -> usize| tallies.values().map(count).sum::<usize>();
     let (named, edits) = (sum(|tally| tally.named), sum(|tally| tally.named + tally.missed()));
     let (share, skipped) = (named as f64 / edits as f64, sum(|tally| tally.skipped));
-    eprintln!(
-        "named first: {named} of {edits} edits ({:.1}%); skipped, as every value is shown: {skipped}",
-        share * 100.0
-    );
+    eprintln!("named first: {named} of {edits} edits ({:.1}%)", share * 100.0);
+    eprintln!("in another frame: {}; skipped, as every value is shown: {skipped}", sum(|tally| tally.elsewhere));
     assert!(share >= GOAL && edits > 1000);
 }

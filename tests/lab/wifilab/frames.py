@@ -1,17 +1,21 @@
 """Just enough 802.11 to write a capture and to point at the frame that shows a failure."""
 
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 STATUS_FIELD = "wlan.fixed.status_code"
 EAP_FIELD = "eap.code"
+ALERT_FIELD = "tls.alert_message.desc"
 
 # Success, and the steps of a healthy SAE or OWE join: anti-clogging, another group, hash-to-element.
 BENIGN_STATUSES = {0, 76, 77, 126}
 STATUS_OFFSET = {0x10: 26, 0x30: 26, 0xB0: 28}  # (re)association response, authentication
 EAPOL_SNAP = bytes.fromhex("aaaa03000000888e")
 EAP_FAILURE = 4
+TLS_METHODS = {13, 21, 25}
+CLEARTEXT_ALERT = re.compile(rb"\x15\x03.\x00\x02\x02(.)$", re.DOTALL)
 RADIOTAP_LINK_TYPE = 127
 
 
@@ -42,11 +46,11 @@ class Refusal:
     frame: int
     field: str
     value: int
-    receiver: str
+    station: str
 
 
 def refusals(frames: Sequence[Frame]) -> Iterator[Refusal]:
-    """Each refusing status and EAP-Failure, with frames counted from 1."""
+    """Each refusing status, cleartext TLS alert and EAP-Failure, with frames counted from 1."""
     for number, frame in enumerate(frames, 1):
         mpdu = frame.mpdu
         kind, receiver = mpdu[0], mpdu[4:10].hex(":")
@@ -58,8 +62,14 @@ def refusals(frames: Sequence[Frame]) -> Iterator[Refusal]:
                 yield Refusal(number, STATUS_FIELD, status, receiver)
         elif kind in (0x08, 0x88):
             body = mpdu[26 if kind == 0x88 else 24 :]
-            if body.startswith(EAPOL_SNAP) and body[9] == 0 and body[12] == EAP_FAILURE:
+            if not body.startswith(EAPOL_SNAP) or body[9] != 0:
+                continue
+            eap = body[12 : 12 + int.from_bytes(body[10:12], "big")]
+            if eap[0] == EAP_FAILURE:
                 yield Refusal(number, EAP_FIELD, EAP_FAILURE, receiver)
+            elif len(eap) > 4 and eap[4] in TLS_METHODS and (alert := CLEARTEXT_ALERT.search(eap)):
+                to_ap = mpdu[1] & 0x01
+                yield Refusal(number, ALERT_FIELD, alert[1][0], mpdu[10:16].hex(":") if to_ap else receiver)
 
 
 def pcap(frames: Sequence[Frame]) -> bytes:

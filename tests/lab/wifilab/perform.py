@@ -48,7 +48,7 @@ def healthy_rows(episode: Episode, w: World, refused: list[frames.Refusal]) -> l
 
 def fault_row(episode: Episode, fault: Fault, refused: list[frames.Refusal]) -> Row:
     row = Row(episode.path, fault.station or "-", fault.bssid, episode.label)
-    first = next((refusal for refusal in refused if refusal.receiver == fault.station), None)
+    first = next((refusal for refusal in refused if refusal.station == fault.station), None)
     return row._replace(frame=str(first.frame), field=first.field) if first else row
 
 
