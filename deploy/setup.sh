@@ -73,7 +73,7 @@ build)
     [ -n "${LIBTORCH:-}" ] || libtorch
     ;;
 test)
-    packages tshark iproute2 openssl prometheus prometheus-alertmanager
+    packages tshark iproute2 openssl prometheus prometheus-alertmanager chromium man-db
     grpcurl_tool
     ;;
 apt) packages "$@" ;;

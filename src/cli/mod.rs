@@ -4,11 +4,13 @@
 mod alerts;
 #[cfg(feature = "torch")]
 mod check;
+mod completions;
 mod dissect;
 #[cfg(feature = "torch")]
 mod eval;
 #[cfg(feature = "torch")]
 mod explain;
+mod manual;
 #[cfg(feature = "torch")]
 mod model;
 #[cfg(feature = "torch")]
@@ -52,6 +54,8 @@ enum Command {
     #[cfg(feature = "torch")]
     Eval(eval::Args),
     Dissect(dissect::Args),
+    Completions(completions::Args),
+    Manual(manual::Args),
 }
 
 impl Cli {
@@ -76,6 +80,8 @@ impl Cli {
             #[cfg(feature = "torch")]
             Command::Eval(args) => eval::run(args),
             Command::Dissect(args) => dissect::run(args),
+            Command::Completions(args) => completions::run(args),
+            Command::Manual(args) => manual::run(args),
         }
     }
 }

@@ -2,13 +2,18 @@
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::scoring::Scoring;
 use crate::capture::capture_files;
+use crate::detect::{Alert, Observer, Scored};
+use crate::report::evidence::Folder;
 use crate::report::findings::{Findings, LinkScore};
+use crate::report::html::{Capture, Page};
 use crate::report::text::{self, plain};
 use crate::triage::Reading;
 
@@ -16,7 +21,10 @@ use crate::triage::Reading;
 ///
 /// Exits 0 whether or not it finds any, and 1 if a file could not be read.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  airlint scan lobby.pcap\n  airlint scan --merge --json ring-buffer/")]
+#[command(after_help = "Examples:
+  airlint scan lobby.pcap
+  airlint scan lobby.pcap --html report.html --evidence frames/
+  airlint scan --merge --json ring-buffer/")]
 pub struct Args {
     /// pcap or pcapng files (gzipped or not), folders of them, or - for standard input
     #[arg(required = true, value_name = "FILE")]
@@ -30,6 +38,12 @@ pub struct Args {
     /// Read all files as one capture, in order of time
     #[arg(long)]
     merge: bool,
+    /// Also write a report: one page, with a timeline and a ladder diagram for each incident
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Also write each incident's frames into this folder, as annotated pcapng without secrets
+    #[arg(long, value_name = "DIR")]
+    evidence: Option<PathBuf>,
     #[command(flatten)]
     scoring: Scoring,
 }
@@ -43,52 +57,104 @@ struct Totals {
     unread: usize,
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let files = capture_files(&args.files)?;
-    let (mut detector, settings) = args.scoring.detector()?;
+struct Observers<'a>(&'a mut Findings, Option<&'a mut Page>);
+
+impl Observer for Observers<'_> {
+    fn alert(&mut self, alert: &Alert) {
+        self.0.alert(alert);
+        self.1.iter_mut().for_each(|page| page.alert(alert));
+    }
+
+    fn scored(&mut self, scored: &Scored) {
+        self.0.scored(scored);
+        self.1.iter_mut().for_each(|page| page.scored(scored));
+    }
+}
+
+pub fn run(Args { files, json, links, merge, html, evidence, scoring }: Args) -> Result<()> {
+    let files = capture_files(&files)?;
+    let (mut detector, settings) = scoring.detector()?;
+    let mut folder = evidence.map(Folder::create).transpose()?;
+    let mut page = html.map(|path| Page::create(path, &detector)).transpose()?;
     let mut out = BufWriter::new(anstream::stdout().lock());
-    let mut totals = Totals::default();
-    for source in files.chunks(if args.merge { files.len().max(1) } else { 1 }) {
+    let (mut totals, mut printed, mut read) = (Totals::default(), Ok(()), Ok(()));
+    for (done, source) in files.chunks(if merge { files.len().max(1) } else { 1 }).enumerate() {
         let mut findings = Findings::default();
+        let progress = spinner(done + source.len(), files.len())?;
         // What was found before a file turned unreadable is still reported, and so are the other files.
-        let reading = detector.scan(source, &settings, &mut findings);
-        let names: Vec<_> = source.iter().map(|path| path.display().to_string()).collect();
-        if args.links {
-            findings.links(&names).try_for_each(|link| print(&mut out, args.json, &link, link_text))?;
-        } else {
-            findings.alerts().into_iter().try_for_each(|alert| print(&mut out, args.json, alert, text::alert))?;
+        let reading = detector.scan(source, &settings, &mut Observers(&mut findings, page.as_mut()));
+        progress.finish_and_clear();
+        let (alerts, names) = (findings.alerts(), source.iter().map(|path| path.display().to_string()).collect());
+        let mut capture = Capture { files: names, frames_scored: findings.frames_scored, ..Capture::default() };
+        printed = printed.and_then(|()| match links {
+            true => print(&mut out, json, findings.links(&capture.files), link_text),
+            false => print(&mut out, json, alerts.iter().copied(), |alert| text::alert(alert)),
+        });
+        // A reader such as `head` may leave early, and the files are still owed.
+        if printed.is_err() && page.is_none() && folder.is_none() {
+            break;
         }
-        out.flush()?;
-        totals.scored += findings.frames_scored;
-        totals.joins += findings.joins;
-        totals.incidents += findings.alerts().len();
         match reading {
             Ok(reading) => {
-                totals.frames += reading.counts.frames;
-                doubts(&reading).for_each(|doubt| eprintln!("airlint: {}: {doubt}", plain(&names[0])));
+                (capture.frames, capture.doubts) = (reading.counts.frames, doubts(&reading).map(Into::into).collect());
+                capture.doubts.iter().for_each(|doubt| eprintln!("airlint: {}: {doubt}", plain(&capture.files[0])));
             }
-            Err(error) if source.len() == files.len() => return Err(error),
             Err(error) => {
                 totals.unread += 1;
-                eprintln!("airlint: {error:#}");
+                capture.doubts.push(format!("{error:#}"));
+                if source.len() == files.len() {
+                    read = Err(error);
+                } else {
+                    eprintln!("airlint: {error:#}");
+                }
             }
         }
+        totals.frames += capture.frames;
+        totals.scored += findings.frames_scored;
+        totals.joins += findings.joins;
+        totals.incidents += alerts.len();
+        let saved = alerts.iter().map(|alert| folder.as_mut().map_or(Ok(None), |folder| folder.save(alert)));
+        let saved = saved.collect::<Result<Vec<_>>>()?;
+        if let Some(page) = &mut page {
+            page.add(capture, alerts.into_iter().zip(saved));
+        }
     }
+    page.map(Page::write).transpose()?;
+    read?;
+    printed?;
     let Totals { frames, scored, joins, incidents, unread } = totals;
-    if !args.json {
+    if !json {
         eprintln!("incidents: {incidents}, joins completed: {joins}, frames seen: {frames}, frames scored: {scored}");
     }
     ensure!(unread == 0, "{unread} of {} files could not be read", files.len());
     Ok(())
 }
 
-fn print<T: Serialize>(out: &mut impl Write, json: bool, item: &T, text: fn(&T) -> String) -> io::Result<()> {
-    if json {
-        serde_json::to_writer(&mut *out, item)?;
-    } else {
-        out.write_all(text(item).as_bytes())?;
+/// It shows only on a terminal.
+fn spinner(reached: usize, files: usize) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{spinner} scanning {pos} of {len} files, {elapsed}")?;
+    let spinner = ProgressBar::new(files as u64).with_style(style).with_position(reached as u64);
+    if !spinner.is_hidden() {
+        spinner.enable_steady_tick(Duration::from_millis(200));
     }
-    writeln!(out)
+    Ok(spinner)
+}
+
+fn print<T: Serialize>(
+    out: &mut impl Write,
+    json: bool,
+    items: impl Iterator<Item = T>,
+    text: fn(&T) -> String,
+) -> io::Result<()> {
+    for item in items {
+        if json {
+            serde_json::to_writer(&mut *out, &item)?;
+        } else {
+            out.write_all(text(&item).as_bytes())?;
+        }
+        writeln!(out)?;
+    }
+    out.flush()
 }
 
 fn link_text(LinkScore { file, station, bssid, score }: &LinkScore) -> String {

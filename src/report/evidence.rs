@@ -1,6 +1,10 @@
 //! An alert's frames as a pcapng, with packet comments where Wireshark should be pointed.
 
-use anyhow::Result;
+use std::collections::HashMap;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
 
 use super::text;
 use crate::capture::{Record, write_pcapng};
@@ -10,6 +14,35 @@ use crate::wire::build::{Draft, RADIOTAP};
 use crate::wire::{Frame, Framing, Radio};
 
 const FCS_LEN: usize = 4;
+
+/// A folder that gets a file for each incident.
+pub struct Folder {
+    path: PathBuf,
+    /// How often each id has come. Captures that overlap can share one.
+    ids: HashMap<String, u32>,
+}
+
+impl Folder {
+    pub fn create(path: PathBuf) -> Result<Self> {
+        let writable = fs::create_dir_all(&path).and_then(|()| tempfile::tempfile_in(&path));
+        writable
+            .with_context(|| format!("cannot write evidence in {path:?}; name a folder, as in --evidence frames/"))?;
+        Ok(Self { path, ids: HashMap::new() })
+    }
+
+    /// Gives the file's name, or `None` for an alert that rests on counts.
+    pub fn save(&mut self, alert: &Alert) -> Result<Option<String>> {
+        if alert.frames.is_empty() {
+            return Ok(None);
+        }
+        let times = *self.ids.entry(alert.id.clone()).and_modify(|times| *times += 1).or_insert(1);
+        let again = if times > 1 { format!("-{times}") } else { String::new() };
+        let name = format!("{}-{}{again}.pcapng", alert.cause.name(), alert.id);
+        let path = self.path.join(&name);
+        fs::write(&path, pcapng(alert)?).with_context(|| format!("cannot write {path:?}"))?;
+        Ok(Some(name))
+    }
+}
 
 pub fn pcapng(alert: &Alert) -> Result<Vec<u8>> {
     let packets: Vec<_> = alert.frames.iter().map(|frame| (frame, packet(frame), comment(alert, frame))).collect();

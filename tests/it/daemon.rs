@@ -1,9 +1,9 @@
 //! The real binary as a daemon, with real clients.
 
 mod access;
-mod air;
+pub mod air;
 mod api;
-mod harness;
+pub mod harness;
 mod lifecycle;
 mod monitoring;
 mod overload;

@@ -8,6 +8,10 @@ mod detection;
 mod dissect;
 #[cfg(feature = "torch")]
 mod eval;
+#[cfg(feature = "torch")]
+mod package;
+#[cfg(feature = "torch")]
+mod report;
 mod support;
 #[cfg(feature = "torch")]
 mod train;
