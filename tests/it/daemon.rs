@@ -3,6 +3,7 @@
 mod access;
 pub mod air;
 mod api;
+mod dashboard;
 pub mod harness;
 mod lifecycle;
 mod monitoring;

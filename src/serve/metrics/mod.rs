@@ -18,7 +18,7 @@ use self::source::SourceFamilies;
 pub use self::source::{Dropped, SourceMeters};
 use super::proto::{Alert, Status};
 use crate::detect::{Cause, Scored, Severity};
-use crate::stream::StreamKey;
+use crate::stream::{Stage, StreamKey};
 use crate::wire::Mac;
 
 const JOINED: [&str; 3] = ["joined", "connected", "none"];
@@ -105,6 +105,16 @@ impl Metrics {
         for cause in Cause::ALL {
             for severity in Severity::ALL {
                 metrics.alerts.with_label_values(&[cause.name(), severity.name()]);
+            }
+            for stage in [
+                Stage::Authentication,
+                Stage::Association,
+                Stage::Eap,
+                Stage::KeyExchange,
+                Stage::Addressing,
+                Stage::Connected,
+            ] {
+                metrics.joins.with_label_values(&["failed", stage.name(), cause.name()]);
             }
         }
         metrics.joins.with_label_values(&JOINED);

@@ -11,13 +11,13 @@ use super::air::{AP, Healthy, refused, station};
 use super::harness::{Process, Site, free_address, get, wait_for, wait_until};
 use crate::support::{has_tool, output_of};
 
-fn server(site: &Site, program: &str, address: &str, arguments: &str) -> Process {
+pub fn server(site: &Site, program: &str, address: &str, arguments: &str) -> Process {
     let mut command = Command::new(program);
     command.current_dir(site.path("")).arg(format!("--web.listen-address={address}")).args(arguments.split(' '));
     Process::spawn(command.stderr(site.file("server.log")))
 }
 
-fn get_json(address: &str, path: &str) -> Option<Value> {
+pub fn get_json(address: &str, path: &str) -> Option<Value> {
     serde_json::from_str(&get(address, path)?.1).ok()
 }
 
