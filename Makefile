@@ -4,7 +4,7 @@ AIRLINT = target/release/airlint
 LINTERS = ruff==0.17.8 mypy==2.5.0
 VENV = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/airlint/linters
 
-.PHONY: build run test lint lint-rust lint-python bench model setup setup-test
+.PHONY: build run test lint lint-rust lint-python bench model package test-install setup setup-test
 
 build: setup
 	cargo build --release --locked
@@ -38,6 +38,15 @@ model:
 	$(MAKE) build
 	$(AIRLINT) train "$(AIRLINT_CAPTURES)/train" tests/lab/recorded/train --out models/default.safetensors
 	$(MAKE) build
+
+package: build
+	deploy/setup.sh apt dpkg-dev patchelf gettext-base
+	rm -f target/airlint_*.deb
+	deploy/package.sh $(AIRLINT) target
+
+test-install: package
+	deploy/setup.sh apt debootstrap systemd-container procps
+	$(if $(filter 0,$(shell id -u)),,sudo) tests/install.sh target/airlint_*.deb
 
 setup:
 	deploy/setup.sh build
