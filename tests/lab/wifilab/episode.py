@@ -17,8 +17,12 @@ class Episode:
     seed: int
 
     @property
+    def setting(self) -> str:
+        return f"{self.scenario}-{self.security}{'-iwd' * self.iwd}"
+
+    @property
     def name(self) -> str:
-        return f"{self.scenario}-{self.security}{'-iwd' * self.iwd}-{self.seed}"
+        return f"{self.setting}-{self.seed}"
 
     @property
     def path(self) -> str:

@@ -72,6 +72,21 @@ def refusals(frames: Sequence[Frame]) -> Iterator[Refusal]:
                 yield Refusal(number, ALERT_FIELD, alert[1][0], mpdu[10:16].hex(":") if to_ap else receiver)
 
 
+def associations(frames: Sequence[Frame]) -> Iterator[tuple[str, str]]:
+    """The station and BSSID of each accepted association."""
+    for mpdu in (frame.mpdu for frame in frames):
+        if mpdu[0] in (0x10, 0x30) and mpdu[26:28] == bytes(2):
+            yield mpdu[4:10].hex(":"), mpdu[16:22].hex(":")
+
+
+def unpcap(file: bytes) -> Iterator[Frame]:
+    at = 24
+    while at < len(file):
+        seconds, microseconds, length, _ = struct.unpack_from("<IIII", file, at)
+        at += 16 + length
+        yield Frame(seconds, microseconds, file[at - length : at])
+
+
 def pcap(frames: Sequence[Frame]) -> bytes:
     header = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, RADIOTAP_LINK_TYPE)
     return header + b"".join(

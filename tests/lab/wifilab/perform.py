@@ -55,7 +55,7 @@ def fault_row(episode: Episode, fault: Fault, refused: list[frames.Refusal]) -> 
 def perform(episode: Episode, bench: Bench) -> None:
     w = World(bench, episode.security, episode.iwd)
     fault = scenario(episode.scenario)(w)
-    time.sleep(TAIL_SECONDS if episode.purpose == "check" or bench.chance(0.25) else bench.rng.uniform(0.5, 4))
+    time.sleep(TAIL_SECONDS if episode.purpose != "train" or bench.chance(0.25) else bench.rng.uniform(0.5, 4))
     heard = w.sniffer.frames()
     refused = list(frames.refusals(heard))
     rows = [fault_row(episode, fault, refused)] if fault else healthy_rows(episode, w, refused)

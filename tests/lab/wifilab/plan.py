@@ -99,6 +99,36 @@ CHECK = {
     "bss_changed": {"downgrade": "psk sae peap", "upgrade": "open psk", "hop": "open psk sae"},
 }
 
+# The faults that the study's classifiers learn from. No entry is also in CHECK, and where a label has two scenarios
+# that reach the same failure by different means, one is missing altogether.
+STUDY = {
+    "bad_password": {"wrong": "mixed*2 pmf*2 psk256 saeh2e*2 transsae nak*2 eap256*2 wpa1eap sae+iwd peap+iwd pmf+iwd"},
+    "eapol_timeout": {
+        "no_m1": "wpa1 pmf owe ttls saeh2e",
+        "m1_ignored": "mixed pmf sae peap psk256",
+        "m3_ignored": "psk*2 pmf ttls",
+        "m4_unsent": "mixed pmf sae peap",
+    },
+    "invalid_pmkid": {"flush": "saeclog*3 saegroups*3 ftsae*3", "no_key_holder": "ftpsk*4"},
+    "ap_full": {"full": "wpa1 mixed pmf owe saeh2e ttls open+iwd sae+iwd"},
+    "rejected_temporarily": {"lost_deauth": "pmfreq*2 psk256 saeh2e*2 owe", "twin": "pmf*2 sae psk256"},
+    "security_mismatch": {"group": "pmf*3", "pairwise": "pmf*3", "akm": "pmf*3", "needs_pmf": "pmf*3"},
+    "refused": {"deny": "open mixed pmf saeh2e owe ttls", "listen_interval": "pmf sae peap wpa1"},
+    "auth_server_timeout": {"mute": "pwd*2 nak*2 eap256*2 wpa1eap ttls+iwd tls+iwd"},
+    "certificate_rejected": {
+        "unknown_server": "suiteb*2 eap256*3 wpa1eap*2 fteap*2 ttls+iwd tls+iwd",
+        "unknown_client": "suiteb*3 tls+iwd*2",
+    },
+    "dhcp_failed": {"no_pool": "open*4 open+iwd*2", "nak": "open+iwd"},
+    "deauth_loop": {"kicks": "wpa1 mixed pmf pmfreq owe saeh2e ttls open+iwd sae+iwd"},
+    "stale_association": {"forgotten": "wep wpa1 mixed*2 pmfreq sae owe ttls*2 psk256"},
+    "roam_flapping": {"flap": "mixed*2 wpa1 ttls*2 fteap*2 wep"},
+}
+# Healthy scenarios of TRAIN that the study leaves out.
+UNSTUDIED = {"crowd", "vanish", "powersave", "measure", "okc", "rekey_gtk"}
+# No seed is shared between two sets.
+FIRST_SEED = {"check": 1000, "train": 10000, "study": 20000}
+
 
 def _expand(purpose: str, label: str, scenarios: dict[str, str]) -> Iterator[Episode]:
     for scenario, entries in scenarios.items():
@@ -108,14 +138,14 @@ def _expand(purpose: str, label: str, scenarios: dict[str, str]) -> Iterator[Epi
             counts[kind] = counts.get(kind, 0) + int(count or 1)
         for kind, total in counts.items():
             # A seed depends on no other entry, so editing the plan leaves the other episodes as they are.
-            # Training seeds have five digits and check seeds four.
-            first = zlib.crc32(f"{scenario} {kind}".encode()) % 8000 + (10000 if purpose == "train" else 1000)
+            first = zlib.crc32(f"{scenario} {kind}".encode()) % 8000 + FIRST_SEED[purpose]
             for seed in range(first, first + total):
                 yield Episode(purpose, label, scenario, kind.removesuffix("+iwd"), kind.endswith("+iwd"), seed)
 
 
 def episodes() -> list[Episode]:
     planned = list(_expand("train", HEALTHY, TRAIN))
-    for label, scenarios in CHECK.items():
-        planned += _expand("check", label, scenarios)
+    for purpose, labels in [("check", CHECK), ("study", STUDY)]:
+        for label, scenarios in labels.items():
+            planned += _expand(purpose, label, scenarios)
     return planned

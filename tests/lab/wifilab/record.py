@@ -10,32 +10,16 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import guest, plan
-from .episode import BSS_CHANGED, Episode, Row
-from .paths import CACHE, LAB
+from . import guest, labels, plan
+from .episode import Episode, Row
+from .paths import CACHE, RECORDED
 
-RECORDED = LAB / "recorded"
-CHECK = RECORDED / "check"
 DROPPED = CACHE / "dropped"
-# Whether each file holds the faults of a BSS, which have no station.
-LABEL_FILES = {CHECK / "labels.tsv": False, CHECK / "labels-bss.tsv": True}
-
-
-def read_labels() -> list[Row]:
-    lines = [line for file in LABEL_FILES if file.exists() for line in file.read_text().splitlines()[1:]]
-    return [Row(*line.split("\t")) for line in lines]
-
-
-def write_labels(rows: list[Row]) -> None:
-    CHECK.mkdir(parents=True, exist_ok=True)
-    for file, of_bss in LABEL_FILES.items():
-        own = sorted(row for row in rows if (row.label == BSS_CHANGED) == of_bss and (CHECK / row.path).exists())
-        file.write_text("".join("\t".join(row) + "\n" for row in [Row._fields, *own]))
 
 
 def collect(episodes: list[Episode], share: Path) -> int:
     """Moves the guest's results into place, and returns how many episodes it confirmed."""
-    rows, kept = read_labels(), 0
+    rows, kept = labels.recorded(), 0
     shutil.rmtree(DROPPED, ignore_errors=True)
     DROPPED.mkdir()
     for episode in episodes:
@@ -47,11 +31,9 @@ def collect(episodes: list[Episode], share: Path) -> int:
             kept += 1
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(gzip.compress(result.with_suffix(".pcap").read_bytes(), mtime=0))
-            if target.is_relative_to(CHECK):
-                path = str(target.relative_to(CHECK))
-                rows = [row for row in rows if row.path != path]
-                rows += [Row(*fields)._replace(path=path) for fields in json.loads(result.read_text())]
-    write_labels(rows)
+            rows = [row for row in rows if row.path != episode.path]
+            rows += [Row(*fields) for fields in json.loads(result.read_text())]
+    labels.write_all(rows)
     return kept
 
 

@@ -159,6 +159,12 @@ def no_offer(w: World) -> Fault:
     return _without_address(w, "DHCPDISCOVER.* ignored")
 
 
+def no_pool(w: World) -> Fault:
+    """The server has addresses only for hosts that it knows."""
+    w.lan.options[0] = f"--dhcp-range={w.lan.subnet}.0,static"
+    return _without_address(w, "DHCPDISCOVER.* no address available")
+
+
 def nak(w: World) -> Fault:
     w.lan.options.append("--dhcp-lease-max=0")
     return _without_address(w, "DHCPNAK")

@@ -82,7 +82,7 @@ def akm(w: World) -> Fault:
 
 
 def needs_pmf(w: World) -> Fault:
-    w.security.on_network(ieee80211w=0)
+    w.security.on_ap(ieee80211w=2).on_network(ieee80211w=0)
     return _misadvertise(w, 31)
 
 
