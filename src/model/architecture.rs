@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::ends::Ends;
+use super::gated::{self, Design, Mixer};
 use super::weights::Parameter;
-use super::{GptConfig, Mamba2Config, Shape, gpt, mamba2};
+use super::{GptConfig, Mamba2Config, MatmulFreeConfig, Shape, TransformerConfig, gpt, mamba2};
 
 pub(super) const MAX_PARAMETERS: usize = 1_000_000_000;
 const LARGE_PARAMETERS: usize = 20_000_000;
@@ -18,6 +19,17 @@ const MAX_CONTEXT: usize = 1 << 16;
 pub enum Architecture {
     Mamba2(Mamba2Config),
     Gpt(GptConfig),
+    TransformerPp(TransformerConfig),
+    Bitnet(TransformerConfig),
+    MatmulFree(MatmulFreeConfig),
+}
+
+/// Architectures that are built from the same block.
+#[derive(Clone, Copy)]
+pub(super) enum Family {
+    Mamba2(Mamba2Config),
+    Gpt(GptConfig),
+    Gated(Design),
 }
 
 impl Default for Architecture {
@@ -42,33 +54,61 @@ impl Architecture {
         self.parameters(shape).is_ok_and(|count| count >= LARGE_PARAMETERS)
     }
 
+    /// How many numbers the blocks' projections hold.
+    pub fn linear_weights(&self) -> usize {
+        let backbone = Backbone::new(self, |parameter| match parameter.is_projection() || parameter.is_ternary() {
+            true => parameter.len(),
+            false => 0,
+        });
+        backbone.each().into_iter().sum()
+    }
+
+    pub fn is_ternary(&self) -> bool {
+        matches!(self.family(), Family::Gated(Design { ternary: true, .. }))
+    }
+
+    pub(super) fn family(&self) -> Family {
+        match *self {
+            Self::Mamba2(config) => Family::Mamba2(config),
+            Self::Gpt(config) => Family::Gpt(config),
+            Self::TransformerPp(config) => Family::Gated(config.design(false)),
+            Self::Bitnet(config) => Family::Gated(config.design(true)),
+            Self::MatmulFree(config) => Family::Gated(config.design()),
+        }
+    }
+
     pub fn layers(&self) -> usize {
-        let (Self::Mamba2(Mamba2Config { layers, .. }) | Self::Gpt(GptConfig { layers, .. })) = self;
-        *layers
+        let (Family::Mamba2(Mamba2Config { layers, .. })
+        | Family::Gpt(GptConfig { layers, .. })
+        | Family::Gated(Design { layers, .. })) = self.family();
+        layers
     }
 
     pub fn width(&self) -> usize {
-        let (Self::Mamba2(Mamba2Config { width, .. }) | Self::Gpt(GptConfig { width, .. })) = self;
-        *width
+        let (Family::Mamba2(Mamba2Config { width, .. })
+        | Family::Gpt(GptConfig { width, .. })
+        | Family::Gated(Design { width, .. })) = self.family();
+        width
     }
 
     /// The most tokens that the model reads in one piece, if there is a limit.
     pub fn context(&self) -> Option<usize> {
-        match self {
-            Self::Mamba2(config) => config.context,
-            Self::Gpt(config) => Some(config.context),
+        match self.family() {
+            Family::Mamba2(config) => config.context,
+            Family::Gpt(config) | Family::Gated(Design { mixer: Mixer::Attention(config), .. }) => Some(config.context),
+            Family::Gated(_) => None,
         }
     }
 
     pub(super) fn is_tied(&self) -> bool {
-        let (Self::Mamba2(Mamba2Config { tied, .. }) | Self::Gpt(GptConfig { tied, .. })) = self;
-        *tied
+        matches!(self, Self::Mamba2(Mamba2Config { tied: true, .. }) | Self::Gpt(GptConfig { tied: true, .. }))
     }
 
     pub(super) fn layout(&self, shape: &Shape) -> Result<Vec<Parameter>> {
-        match self {
-            Self::Mamba2(config) => config.validate()?,
-            Self::Gpt(config) => config.validate()?,
+        match self.family() {
+            Family::Mamba2(config) => config.validate()?,
+            Family::Gpt(config) => config.validate()?,
+            Family::Gated(design) => design.validate()?,
         }
         if let Some(context) = self.context() {
             ensure!((2..=MAX_CONTEXT).contains(&context), "`context` is {context}; it must be from 2 to {MAX_CONTEXT}");
@@ -86,16 +126,20 @@ impl Architecture {
 pub(super) enum Backbone<T> {
     Mamba2 { config: Mamba2Config, blocks: Vec<mamba2::Block<T>> },
     Gpt { config: GptConfig, positions: T, blocks: Vec<gpt::Block<T>> },
+    Gated { design: Design, blocks: Vec<gated::Block<T>> },
 }
 
 impl<T> Backbone<T> {
     pub fn new(architecture: &Architecture, make: impl Fn(Parameter) -> T) -> Self {
         let layers = 0..architecture.layers();
-        match *architecture {
-            Architecture::Mamba2(config) => {
+        match architecture.family() {
+            Family::Mamba2(config) => {
                 Self::Mamba2 { config, blocks: layers.map(|layer| mamba2::Block::new(&config, layer, &make)).collect() }
             }
-            Architecture::Gpt(config) => Self::Gpt {
+            Family::Gated(design) => {
+                Self::Gated { design, blocks: layers.map(|layer| gated::Block::new(&design, layer, &make)).collect() }
+            }
+            Family::Gpt(config) => Self::Gpt {
                 config,
                 positions: make(config.positions()),
                 blocks: layers.map(|layer| gpt::Block::new(&config, layer, &make)).collect(),
@@ -106,6 +150,7 @@ impl<T> Backbone<T> {
     pub fn each(&self) -> Vec<&T> {
         match self {
             Self::Mamba2 { blocks, .. } => blocks.iter().flat_map(mamba2::Block::each).collect(),
+            Self::Gated { blocks, .. } => blocks.iter().flat_map(gated::Block::each).collect(),
             Self::Gpt { positions, blocks, .. } => {
                 blocks.iter().flat_map(gpt::Block::each).chain([positions]).collect()
             }

@@ -6,8 +6,8 @@ use anyhow::Result;
 use tch::{Kind, Tensor};
 
 use super::graph::{Graph, Pass};
-use super::passage::{passes, windows};
-use super::{Architecture, Network, Shape, TokenId};
+use super::passage::passes;
+use super::{Architecture, Lesson, Network, Shape, TokenId};
 
 /// How much of a step is in memory at once. The gradient does not depend on it, but for rounding.
 #[derive(Clone, Copy, Debug)]
@@ -30,16 +30,21 @@ impl Pieces {
 impl Network {
     /// The mean loss of a token in these whole episodes, and its gradient for each of [`Self::tensors`].
     pub fn gradient(&self, episodes: &[&[TokenId]]) -> Result<(f32, Vec<Tensor>)> {
-        self.gradient_in(Pieces::new(self.architecture(), self.shape()), episodes)
+        self.gradient_of(Lesson::Episodes(episodes))
     }
 
-    pub(super) fn gradient_in(&self, pieces: Pieces, episodes: &[&[TokenId]]) -> Result<(f32, Vec<Tensor>)> {
-        let scale = 1.0 / self.shape().check_episodes(episodes)? as f64;
+    /// The same for any lesson.
+    pub fn gradient_of(&self, lesson: Lesson) -> Result<(f32, Vec<Tensor>)> {
+        self.gradient_in(Pieces::new(self.architecture(), self.shape()), lesson)
+    }
+
+    pub(super) fn gradient_in(&self, pieces: Pieces, lesson: Lesson) -> Result<(f32, Vec<Tensor>)> {
+        let (windows, targets) = lesson.passages(self.shape(), self.architecture().context())?;
+        let scale = 1.0 / targets as f64;
         let leaves: BTreeMap<_, _> = self.tensors().map(|(name, tensor)| (name, leaf(tensor))).collect();
         let graph = self.graph_of(|name| leaves[name].shallow_clone());
         let backprop = Backprop { graph, layers: self.architecture().layers(), pieces, scale };
         let mut loss = Tensor::zeros([], (Kind::Float, self.device()));
-        let windows = windows(episodes, self.architecture().context());
         for passages in passes(&windows, pieces.tokens, |window| window.tokens.len()) {
             loss += backprop.pass(&backprop.graph.pass(passages, std::iter::repeat(0)))?;
         }

@@ -6,18 +6,21 @@ use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::architecture::MAX_PARAMETERS;
+use super::bitlinear::Stored;
 use super::{Architecture, Array, Shape, Weights};
 
 const FORMAT: u64 = 1;
 /// All metadata is one JSON text under this key, because safetensors writes several keys in a random order.
 const KEY: &str = "airlint";
+/// Beside each ternary matrix that is stored in two bits a weight lies a tensor with this after its name.
+const MAGNITUDE: &str = ".magnitude";
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 const MAX_FILE_BYTES: u64 = 4 * MAX_PARAMETERS as u64 + MAX_HEADER_BYTES;
 
@@ -39,35 +42,51 @@ struct Header<M> {
     meta: M,
 }
 
-#[derive(Serialize, Deserialize)]
+/// What a model was trained to do, which decides what can use it.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Objective {
+pub enum Objective {
     NextToken,
+    Classification,
 }
 
 impl<M: Serialize + DeserializeOwned> Checkpoint<M> {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (weights, Header { architecture, shape, meta, .. }) = decode(bytes)?;
+        Self::from_bytes_for(Objective::NextToken, bytes)
+    }
+
+    fn from_bytes_for(objective: Objective, bytes: &[u8]) -> Result<Self> {
+        let (weights, Header { architecture, shape, meta, .. }) = decode(objective, bytes)?;
         weights.check(&architecture, &shape)?;
         Ok(Self { architecture, shape, weights, meta })
     }
 
     /// Equal checkpoints give equal bytes, as long as `M` holds no `HashMap`.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.to_bytes_for(Objective::NextToken)
+    }
+
+    pub fn to_bytes_for(&self, objective: Objective) -> Result<Vec<u8>> {
         self.weights.check(&self.architecture, &self.shape)?;
         let (architecture, shape) = (self.architecture.clone(), self.shape.clone());
-        let header = Header { format: FORMAT, objective: Objective::NextToken, architecture, shape, meta: &self.meta };
-        encode(&self.weights, &header)
+        encode(&self.weights, &Header { format: FORMAT, objective, architecture, shape, meta: &self.meta })
     }
 
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        read(path).and_then(|bytes| Self::from_bytes(&bytes)).with_context(|| format!("cannot load the model {path:?}"))
+        Self::load_for(Objective::NextToken, path.as_ref())
+    }
+
+    pub fn load_for(objective: Objective, path: &Path) -> Result<Self> {
+        let loaded = read(path).and_then(|bytes| Self::from_bytes_for(objective, &bytes));
+        loaded.with_context(|| format!("cannot load the model {path:?}"))
     }
 
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        self.to_bytes()
+        self.save_for(Objective::NextToken, path.as_ref())
+    }
+
+    pub fn save_for(&self, objective: Objective, path: &Path) -> Result<()> {
+        self.to_bytes_for(objective)
             .and_then(|bytes| write_atomically(path, &bytes))
             .with_context(|| format!("cannot save the model {path:?}"))
     }
@@ -75,19 +94,32 @@ impl<M: Serialize + DeserializeOwned> Checkpoint<M> {
 
 fn encode(weights: &Weights, header: &impl Serialize) -> Result<Vec<u8>> {
     const { assert!(cfg!(target_endian = "little"), "safetensors is little-endian") };
+    let stored: Vec<_> = weights.iter().map(|(name, array)| Stored::of(name, array)).collect();
     let mut views = Vec::new();
-    for (name, array) in weights.iter() {
-        views.push((name, TensorView::new(Dtype::F32, array.dims.clone(), bytemuck::cast_slice(&array.values))?));
+    for ((name, Array { dims, values }), stored) in weights.iter().zip(&stored) {
+        let view = match stored {
+            None => TensorView::new(Dtype::F32, dims.clone(), bytemuck::cast_slice(values))?,
+            Some(Stored { magnitude, dims, bytes }) => {
+                let magnitude = TensorView::new(Dtype::F32, Vec::new(), bytemuck::bytes_of(magnitude))?;
+                views.push((format!("{name}{MAGNITUDE}"), magnitude));
+                TensorView::new(Dtype::U8, dims.clone(), bytes)?
+            }
+        };
+        views.push((name.into(), view));
     }
     let bytes = safetensors::serialize(views, Some(HashMap::from([(KEY.into(), serde_json::to_string(header)?)])))?;
     check_start(&bytes)?;
     Ok(bytes)
 }
 
-fn decode<M: DeserializeOwned>(bytes: &[u8]) -> Result<(Weights, Header<M>)> {
+fn decode<M: DeserializeOwned>(wanted: Objective, bytes: &[u8]) -> Result<(Weights, Header<M>)> {
     #[derive(Deserialize)]
     struct Version {
         format: u64,
+    }
+    #[derive(Deserialize)]
+    struct Purpose {
+        objective: Objective,
     }
 
     check_start(bytes)?;
@@ -102,14 +134,32 @@ fn decode<M: DeserializeOwned>(bytes: &[u8]) -> Result<(Weights, Header<M>)> {
     let unreadable = |error| anyhow!("its metadata is unreadable ({}); train it again", printable(error));
     let Version { format } = serde_json::from_str(header).map_err(unreadable)?;
     ensure!(format <= FORMAT, "its format {format} is newer than this program's {FORMAT}; upgrade airlint");
+    match serde_json::from_str::<Purpose>(header).map_err(unreadable)?.objective {
+        objective if objective == wanted => {}
+        Objective::NextToken => bail!("it scores frames and labels none; `airlint teach` makes a classifier"),
+        Objective::Classification => bail!("it is a classifier, which goes with --classifier"),
+    }
     let header = serde_json::from_str(header).map_err(unreadable)?;
+    Ok((arrays(&SafeTensors::deserialize(bytes)?)?, header))
+}
 
-    let array = |(name, view): (&str, TensorView)| {
-        ensure!(view.dtype() == Dtype::F32, "tensor {name:?} is {}, not F32", view.dtype());
-        let values = view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
-        Ok((name.into(), Array { dims: view.shape().into(), values }))
+fn arrays(file: &SafeTensors) -> Result<Weights> {
+    let packed = file.iter().filter(|(_, view)| view.dtype() == Dtype::U8);
+    let packed = 4 * packed.map(|(_, view)| view.data().len()).sum::<usize>();
+    ensure!(packed <= MAX_PARAMETERS, "it has {packed} ternary weights; the limit is {MAX_PARAMETERS}");
+    let magnitude = |name| file.tensor(&format!("{name}{MAGNITUDE}")).ok()?.data().try_into().ok();
+    let array = |(name, view): (_, TensorView)| {
+        let dims = view.shape().into();
+        let array = match (view.dtype(), magnitude(name).map(f32::from_le_bytes)) {
+            (Dtype::F32, _) => {
+                Array { dims, values: view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect() }
+            }
+            (Dtype::U8, Some(magnitude)) => Stored { magnitude, dims, bytes: view.data().into() }.array(),
+            (other, _) => bail!("tensor {name:?} is {other}, not F32"),
+        };
+        Ok((String::from(name), array))
     };
-    Ok((SafeTensors::deserialize(bytes)?.iter().map(array).collect::<Result<_>>()?, header))
+    file.iter().filter(|(name, _)| !name.ends_with(MAGNITUDE)).map(array).collect()
 }
 
 /// A parser's message may quote the file.
@@ -168,7 +218,7 @@ mod tests {
     }
 
     fn edited(edit: impl FnOnce(&mut Value, &mut Vec<(String, Array)>)) -> Vec<u8> {
-        let (weights, header) = decode::<String>(&small().to_bytes().unwrap()).unwrap();
+        let (weights, header) = decode::<String>(Objective::NextToken, &small().to_bytes().unwrap()).unwrap();
         let mut header = serde_json::to_value(header).unwrap();
         let mut arrays = weights.iter().map(|(name, array)| (name.into(), array.clone())).collect();
         edit(&mut header, &mut arrays);
@@ -199,6 +249,7 @@ mod tests {
             (foreign, "not one made by `airlint train`"),
             (edited(|header, _| *header = json!({"format": 2})), "format 2 is newer"),
             (edited(|header, _| header["objective"] = json!("\x1b[2J")), "unknown variant `\u{fffd}[2J`"),
+            (small().to_bytes_for(Objective::Classification).unwrap(), "it is a classifier"),
             (edited(|header, _| header["architecture"]["width"] = json!(u64::MAX)), "from 1 to 4096"),
             (edited(|header, _| header["architecture"]["head"] = json!(3)), "must divide"),
             (edited(|header, _| header["architecture"] = huge), "parameters; the limit is"),

@@ -110,14 +110,7 @@ impl Block<Tensor> {
     pub fn forward(&self, config: &GptConfig, x: &Tensor, pasts: Option<&[Past]>) -> Tensor {
         let qkv = self.qkv.project(&self.attention_norm.normalise(x)).to_kind(self.qkv.weight.kind());
         let qkv = qkv.unflatten(2, [3, config.heads as i64, -1]).permute([2, 0, 3, 1, 4]); // [3, b, h, t, d]
-        let attended = match pasts {
-            None => attend(&qkv.unbind(0), None),
-            Some(pasts) => {
-                let streams = pasts.iter().zip(qkv.unbind(1));
-                Tensor::cat(&Vec::from_iter(streams.map(|(past, qkv)| past.attend(&qkv))), 0)
-            }
-        }; // [b, h, t, d]
-        let x = x + self.out.project(&attended.transpose(1, 2).flatten(2, 3));
+        let x = x + self.out.project(&attention(&qkv, pasts));
         &x + self.down.project(&self.up.project(&self.perceptron_norm.normalise(&x)).gelu("tanh"))
     }
 }
@@ -142,6 +135,18 @@ impl Past {
         let visible = || Tensor::ones([qkv.size()[2], held + new], (Kind::Bool, qkv.device())).tril(held);
         attend(&parts, (held > 0).then(visible))
     }
+}
+
+/// From `qkv` `[3, b, h, t, d]` to `[b, t, width]`.
+pub(super) fn attention(qkv: &Tensor, pasts: Option<&[Past]>) -> Tensor {
+    let attended = match pasts {
+        None => attend(&qkv.unbind(0), None),
+        Some(pasts) => {
+            let streams = pasts.iter().zip(qkv.unbind(1));
+            Tensor::cat(&Vec::from_iter(streams.map(|(past, qkv)| past.attend(&qkv))), 0)
+        }
+    }; // [b, h, t, d]
+    attended.transpose(1, 2).flatten(2, 3)
 }
 
 /// Without a mask, query `i` sees keys 0 to `i`.

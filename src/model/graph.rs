@@ -4,6 +4,7 @@ use tch::{Kind, Tensor};
 
 use super::architecture::Backbone;
 use super::ends::Ends;
+use super::gated::Mixer;
 use super::passage::Passage;
 use super::weights::Parameter;
 use super::{Architecture, Shape, TokenId};
@@ -45,8 +46,9 @@ impl Graph {
             let first = inputs.len();
             inputs.extend(passage.inputs());
             places.extend(start..start + passage.tokens.len());
-            rows.extend(first + passage.repeated..inputs.len());
-            targets.extend_from_slice(&passage.tokens[passage.repeated..]);
+            let (predicting, predicted) = passage.targets();
+            rows.extend(predicting.into_iter().map(|row| first + row));
+            targets.extend(predicted);
             inputs.resize(first + longest, None);
             places.resize(first + longest, 0);
         }
@@ -64,14 +66,19 @@ impl Graph {
 
     /// One layer, over streams that begin with this pass and of which nothing is kept.
     pub fn layer(&self, layer: usize, x: &Tensor, pass: &Pass) -> Tensor {
+        let recur = |memory: usize, block: &dyn Fn(&Tensor) -> [Tensor; 2]| {
+            let [output, _] = block(&Tensor::zeros([x.size()[0], memory as i64], (Kind::Float, x.device())));
+            output
+        };
         match &self.backbone {
             Backbone::Mamba2 { config, blocks } => {
-                let size = [x.size()[0], config.memory().iter().sum::<usize>() as i64];
-                let memory = Tensor::zeros(size, (Kind::Float, x.device()));
-                let [output, _] = blocks[layer].forward(config, x, &pass.lengths, &memory);
-                output
+                recur(config.memory().iter().sum(), &|memory| blocks[layer].forward(config, x, &pass.lengths, memory))
             }
             Backbone::Gpt { config, blocks, .. } => blocks[layer].forward(config, x, None),
+            Backbone::Gated { design, blocks } => match &design.mixer {
+                Mixer::Attention(config) => blocks[layer].attend(design, config, x, None),
+                Mixer::Mlgru => recur(design.width, &|state| blocks[layer].recur(design, x, &pass.lengths, state)),
+            },
         }
     }
 }

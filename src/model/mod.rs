@@ -5,21 +5,26 @@
 mod architecture;
 mod backprop;
 mod batch;
+mod bitlinear;
 mod checkpoint;
 mod counts;
 mod device;
 mod ends;
 mod footprint;
 mod fused;
+mod gated;
 mod gpt;
 mod graph;
+mod lesson;
 mod mamba2;
+mod mlgru;
 mod network;
 mod passage;
 mod shape;
 mod tensor_scorer;
 #[cfg(test)]
 mod tests;
+mod transformer;
 mod weights;
 mod windowed;
 
@@ -28,15 +33,18 @@ use tch::Device;
 
 pub use architecture::Architecture;
 pub use batch::{Batch, Expectation, Loss, Scores, Slot};
-pub use checkpoint::{Checkpoint, write_atomically};
+pub use checkpoint::{Checkpoint, Objective, write_atomically};
 pub use counts::Counts;
 pub use device::DeviceChoice;
-pub use fused::{FusedGradient, Grammar, sample, square_product};
+pub use fused::{FusedGradient, Grammar, Reader, sample, square_product};
 pub use gpt::GptConfig;
+pub use lesson::{Exercise, Lesson};
 pub use mamba2::Mamba2Config;
+pub use mlgru::MatmulFreeConfig;
 pub use network::Network;
 pub use shape::{Shape, TokenId};
 use tensor_scorer::TensorScorer;
+pub use transformer::TransformerConfig;
 pub use weights::{Array, Weights};
 use windowed::{Release, Windowed};
 

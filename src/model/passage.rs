@@ -12,9 +12,24 @@ pub(super) struct Passage<'a> {
     pub tokens: &'a [TokenId],
     /// How many of the first tokens are only read, because the window before has predicted them.
     pub repeated: usize,
+    /// With them, only these rows predict, and not their own tokens but these.
+    pub answers: Option<&'a [(usize, TokenId)]>,
 }
 
-impl Passage<'_> {
+impl<'a> Passage<'a> {
+    /// The start of a stream.
+    pub fn of(tokens: &'a [TokenId]) -> Self {
+        Self { previous: None, tokens, repeated: 0, answers: None }
+    }
+
+    /// The rows that predict, and what each should.
+    pub fn targets(&self) -> (Vec<usize>, Vec<TokenId>) {
+        match self.answers {
+            Some(answers) => answers.iter().copied().unzip(),
+            None => self.tokens.iter().copied().enumerate().skip(self.repeated).unzip(),
+        }
+    }
+
     /// What the model reads before each token.
     pub fn inputs(&self) -> impl Iterator<Item = Option<TokenId>> {
         [self.previous].into_iter().chain(self.tokens.iter().copied().map(Some)).take(self.tokens.len())
@@ -47,11 +62,11 @@ pub(super) fn windows<'a>(episodes: &[&'a [TokenId]], context: Option<usize>) ->
     for &episode in episodes {
         let (mut rest, mut repeated) = (episode, 0);
         while rest.len() > context {
-            windows.push(Passage { previous: None, tokens: &rest[..context], repeated });
+            windows.push(Passage { repeated, ..Passage::of(&rest[..context]) });
             repeated = overlap(context);
             rest = &rest[context - repeated..];
         }
-        windows.extend((!rest.is_empty()).then_some(Passage { previous: None, tokens: rest, repeated }));
+        windows.extend((!rest.is_empty()).then_some(Passage { repeated, ..Passage::of(rest) }));
     }
     windows.sort_by_key(|window| Reverse(window.tokens.len()));
     windows

@@ -8,12 +8,11 @@ use tch::{Kind, Tensor};
 use super::architecture::Backbone;
 use super::backprop::Pieces;
 use super::batch::Run;
+use super::gated::Mixer;
 use super::gpt::{self, Past};
 use super::graph::{Graph, Pass};
 use super::passage::{Passage, Progress, passes};
-use super::{
-    Array, Batch, Expectation, GptConfig, Loss, Mamba2Config, Network, Release, Scorer, Scores, Slot, TokenId, mamba2,
-};
+use super::{Array, Batch, Expectation, GptConfig, Loss, Network, Release, Scorer, Scores, Slot, TokenId};
 
 /// Padded tokens in one pass. It bounds both the memory in use and the work lost to padding.
 const PASS_TOKENS: usize = 1024;
@@ -30,9 +29,9 @@ pub(super) struct TensorScorer {
 #[derive(Default)]
 struct Memories {
     progress: Vec<Progress>,
-    /// Mamba-2's, `[slots, layers, _]`.
+    /// A recurrence's, `[slots, layers, _]`.
     states: Option<Tensor>,
-    /// GPT's, each `[layers, 2, heads, capacity, channels]`.
+    /// Attention's, each `[layers, 2, heads, capacity, channels]`.
     caches: Vec<Option<Tensor>>,
 }
 
@@ -46,12 +45,28 @@ impl TensorScorer {
         let Self { graph, memories, .. } = self;
         let tokens = |run: &Run| run.start..run.start + run.len;
         let progress = |run: &Run| memories.progress[run.slot.index()];
-        let passage =
-            |run| Passage { previous: progress(run).previous, tokens: &batch.tokens()[tokens(run)], repeated: 0 };
+        let passage = |run| Passage { previous: progress(run).previous, ..Passage::of(&batch.tokens()[tokens(run)]) };
         let pass = graph.pass(&Vec::from_iter(runs.iter().map(passage)), runs.iter().map(|run| progress(run).read));
         let x = match &graph.backbone {
-            Backbone::Mamba2 { config, blocks } => memories.recur(config, blocks, runs, &pass)?,
-            Backbone::Gpt { config, blocks, .. } => memories.attend(config, blocks, runs, &pass)?,
+            Backbone::Mamba2 { config, blocks } => {
+                let forward = |layer: usize, x: &_, memory: &_| blocks[layer].forward(config, x, &pass.lengths, memory);
+                memories.recur([config.layers, config.memory().iter().sum()], runs, &pass, forward)?
+            }
+            Backbone::Gpt { config, blocks, .. } => {
+                let forward = |layer: usize, x: &_, pasts: &[_]| blocks[layer].forward(config, x, Some(pasts));
+                memories.attend(config, blocks[0].qkv.weight.kind(), runs, &pass, forward)?
+            }
+            Backbone::Gated { design, blocks } => match &design.mixer {
+                Mixer::Attention(config) => {
+                    let forward =
+                        |layer: usize, x: &_, pasts: &[_]| blocks[layer].attend(design, config, x, Some(pasts));
+                    memories.attend(config, blocks[0].mix.weight.kind(), runs, &pass, forward)?
+                }
+                Mixer::Mlgru => {
+                    let forward = |layer: usize, x: &_, state: &_| blocks[layer].recur(design, x, &pass.lengths, state);
+                    memories.recur([design.layers, design.width], runs, &pass, forward)?
+                }
+            },
         };
         for run in runs {
             let progress = &mut memories.progress[run.slot.index()];
@@ -90,24 +105,24 @@ impl TensorScorer {
 }
 
 impl Memories {
-    /// All layers of Mamba-2. Returns the last one's output.
+    /// All layers of a recurrent backbone, each with a state of `size`. Returns the last one's output.
     fn recur(
         &mut self,
-        config: &Mamba2Config,
-        blocks: &[mamba2::Block<Tensor>],
+        [layers, size]: [usize; 2],
         runs: &[Run],
         pass: &Pass,
+        forward: impl Fn(usize, &Tensor, &Tensor) -> [Tensor; 2],
     ) -> Result<Tensor> {
         let (mut x, device) = (pass.embedded.shallow_clone(), pass.embedded.device());
-        let size = [self.progress.len(), config.layers, config.memory().iter().sum()];
+        let size = [self.progress.len(), layers, size];
         let states = grown(&mut self.states, &size, 0, (Kind::Float, device))?;
         let slots = Tensor::from_slice(&Vec::from_iter(runs.iter().map(|run| i64::from(run.slot.0)))).to_device(device);
         let fresh =
             Tensor::from_slice(&Vec::from_iter(runs.iter().map(|run| self.progress[run.slot.index()].read == 0)));
         let before = states.index_select(0, &slots).masked_fill(&fresh.to_device(device).view([-1, 1, 1]), 0);
         let mut after = Vec::new();
-        for (block, memory) in blocks.iter().zip(before.unbind(1)) {
-            let [output, memory] = block.forward(config, &x, &pass.lengths, &memory);
+        for (layer, memory) in before.unbind(1).iter().enumerate() {
+            let [output, memory] = forward(layer, &x, memory);
             x = output;
             after.push(memory);
         }
@@ -115,24 +130,26 @@ impl Memories {
         Ok(x)
     }
 
-    /// All layers of GPT. Returns the last one's output.
+    /// All layers of a backbone that attends in the precision `kind`. Returns the last one's output.
     fn attend(
         &mut self,
         config: &GptConfig,
-        blocks: &[gpt::Block<Tensor>],
+        kind: Kind,
         runs: &[Run],
         pass: &Pass,
+        forward: impl Fn(usize, &Tensor, &[Past]) -> Tensor,
     ) -> Result<Tensor> {
         let (mut x, mut streams) = (pass.embedded.shallow_clone(), Vec::new());
         for run in runs {
             let held = self.progress[run.slot.index()].read;
             let size = [config.layers, 2, config.heads, gpt::capacity(held + run.len), config.head()];
-            let cache = grown(&mut self.caches[run.slot.index()], &size, 3, (blocks[0].qkv.weight.kind(), x.device()))?;
+            let cache = grown(&mut self.caches[run.slot.index()], &size, 3, (kind, x.device()))?;
             streams.push(Past { cache: cache.shallow_clone(), held: held as i64, new: run.len as i64 });
         }
-        for (block, layer) in blocks.iter().zip(0..) {
-            let pasts: Vec<_> = streams.iter().map(|past| Past { cache: past.cache.get(layer), ..*past }).collect();
-            x = block.forward(config, &x, Some(&pasts));
+        for layer in 0..config.layers {
+            let pasts: Vec<_> =
+                streams.iter().map(|past| Past { cache: past.cache.get(layer as i64), ..*past }).collect();
+            x = forward(layer, &x, &pasts);
         }
         Ok(x)
     }

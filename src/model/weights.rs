@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use tch::{Device, Tensor};
 
 use super::ends::Ends;
-use super::{Architecture, Shape, TokenId};
+use super::{Architecture, Shape, TokenId, bitlinear};
 
 /// Row-major. A projection is `[inputs, outputs]`.
 #[derive(Clone, Debug, PartialEq)]
@@ -89,6 +89,10 @@ impl Weights {
         self.0.iter().map(|(name, array)| (name.as_str(), array))
     }
 
+    pub(super) fn into_arrays(self) -> impl Iterator<Item = (String, Array)> {
+        self.0.into_iter()
+    }
+
     /// Panics on a parameter that [`Self::check`] would have found missing.
     pub(super) fn of(&self, parameter: &Parameter) -> &Array {
         &self.0[&parameter.name]
@@ -129,9 +133,13 @@ impl Parameter {
         self.dims.iter().product()
     }
 
-    /// Whether it is the matrix of one of a block's products.
+    /// Whether it is the matrix of one of a block's floating-point products.
     pub fn is_projection(&self) -> bool {
         self.name.ends_with("_proj")
+    }
+
+    pub fn is_ternary(&self) -> bool {
+        self.name.ends_with(bitlinear::SUFFIX)
     }
 
     /// The first value of its number `index`, given a number that is uniform between 0 and 1.

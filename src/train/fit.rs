@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
 
 use super::optimiser::{AdamW, Moments, Update};
-use crate::model::{Architecture, FusedGradient, Network, Shape, TokenId, Weights};
+use crate::model::{Architecture, FusedGradient, Lesson, Network, Shape, TokenId, Weights};
 
 /// The gradient is scaled down to this norm.
 const CLIP: f64 = 1.0;
@@ -96,23 +96,28 @@ impl Trainer {
 
     /// Learns from whole episodes, and returns the mean loss of their tokens. After an error nothing has changed.
     pub fn step(&mut self, episodes: &[&[TokenId]]) -> Result<f32> {
+        self.learn(Lesson::Episodes(episodes), self.recipe.learning_rate_at(self.steps_done + 1))
+    }
+
+    /// A step with any lesson, at a rate of the caller's.
+    pub fn learn(&mut self, lesson: Lesson, learning_rate: f64) -> Result<f32> {
         let step = self.steps_done + 1;
-        let (loss, mut gradient) = self.gradient(episodes)?;
+        let (loss, mut gradient) = self.gradient(lesson)?;
         let norms: Vec<_> = gradient.iter().map(Tensor::norm).collect();
         let norm = Tensor::stack(&norms, 0).norm().f_double_value(&[])?;
         ensure!(loss.is_finite() && norm.is_finite(), "training diverged at step {step}; lower the learning rate");
         if norm > CLIP {
             gradient.iter_mut().for_each(|part| *part *= CLIP / norm);
         }
-        let (learning_rate, weight_decay) = (self.recipe.learning_rate_at(step), self.recipe.weight_decay);
+        let weight_decay = self.recipe.weight_decay;
         self.optimiser.update(&self.network, &gradient, &Update { step, learning_rate, weight_decay });
         self.steps_done = step;
         Ok(loss)
     }
 
-    fn gradient(&mut self, episodes: &[&[TokenId]]) -> Result<(f32, Vec<Tensor>)> {
-        let Some(fused) = &mut self.fused else { return self.network.gradient(episodes) };
-        let (loss, gradient) = fused.compute(&self.network.weights(), episodes)?;
+    fn gradient(&mut self, lesson: Lesson) -> Result<(f32, Vec<Tensor>)> {
+        let Some(fused) = &mut self.fused else { return self.network.gradient_of(lesson) };
+        let (loss, gradient) = fused.gradient_of(&self.network.weights(), lesson)?;
         Ok((loss, gradient.iter().map(|(_, array)| array.to_tensor(Device::Cpu)).collect()))
     }
 

@@ -71,7 +71,7 @@ pub fn train(corpus: Corpus, plan: &Plan, state: &State, progress: impl Fn(f32) 
         };
         let network = Network::from_weights(architecture, &run.shape(), &weights, *device)?;
         drop(weights);
-        let weights = optimise(network, run, plan, state, &progress)?.network().weights();
+        let weights = optimise(network, run, plan, state, &progress)?.network().weights().settled();
         Ok((scorer(architecture, &run.shape(), &weights, *device, 1)?, weights))
     };
     let runs = Runs::new(corpus, plan)?.perform(fit)?;

@@ -3,6 +3,7 @@
 mod access;
 pub mod air;
 mod api;
+mod backbones;
 mod dashboard;
 pub mod harness;
 mod lifecycle;

@@ -6,7 +6,6 @@ use super::lanes::{Vectors, vectorised};
 use super::matrix::Matrix;
 use super::{Model, norm, product};
 use crate::model::ends::Ends;
-use crate::model::passage::Passage;
 use crate::model::{Expectation, Loss, TokenId};
 
 /// What the head computes, a row for each token.
@@ -91,11 +90,10 @@ impl Model {
         Expectation::new(token, &logits.fields.row(row)[..self.shape.fields()], values)
     }
 
-    /// Turns `logits` into their gradient for `scale` times the sum of the losses, without the `repeated` first.
-    pub fn differentiate<S: Simd>(&self, simd: S, passage: Passage, logits: &mut Logits, scale: f32) {
+    /// Turns `logits` into their gradient for `scale` times the sum of the losses.
+    pub fn differentiate<S: Simd>(&self, simd: S, targets: &[TokenId], logits: &mut Logits, scale: f32) {
         vectorised!(simd, {
-            for (row, target) in passage.tokens.iter().enumerate() {
-                let scale = if row < passage.repeated { 0.0 } else { scale };
+            for (row, target) in targets.iter().enumerate() {
                 let (loss, classes) = (logits.losses[row], self.shape.span(target.field).len());
                 unsurprise(simd, logits.fields.row_mut(row), self.shape.fields(), target.field, loss.field, scale);
                 unsurprise(simd, logits.values.row_mut(row), classes, target.value, loss.value, scale);

@@ -7,11 +7,12 @@ use pulp::{Arch, Simd, WithSimd};
 
 use super::ends::Logits;
 use super::matrix::Matrix;
-use super::{Model, Segment, backward, block, gpt, instruction_sets};
+use super::{Model, Segment, backward, block, gated, gpt, instruction_sets};
 use crate::model::architecture::Backbone;
-use crate::model::passage::{Passage, windows};
+use crate::model::bitlinear::Signs;
+use crate::model::passage::Passage;
 use crate::model::weights::Parameter;
-use crate::model::{Architecture, Array, Shape, TokenId, Weights};
+use crate::model::{Architecture, Array, Lesson, Shape, TokenId, Weights};
 
 /// What [`Network::gradient`](crate::model::Network::gradient) computes, several times as fast on a CPU.
 pub struct FusedGradient {
@@ -28,9 +29,12 @@ struct Buffers {
     x: Matrix,
     logits: Logits,
     d_x: Matrix,
+    /// The rows of `x` that predict, and their gradient.
+    predicting: [Matrix; 2],
     /// What each layer of the backbone left, and the gradients on the way back.
     mamba2: (Vec<backward::Tape>, backward::Flow),
     gpt: (Vec<gpt::Activations>, gpt::Flow),
+    gated: (Vec<gated::Tape>, gated::Flow),
 }
 
 /// What the threads of a step share.
@@ -57,19 +61,27 @@ impl FusedGradient {
 
     /// The mean loss of a token in these whole episodes, and its gradient.
     pub fn compute(&mut self, weights: &Weights, episodes: &[&[TokenId]]) -> Result<(f32, Weights)> {
+        self.gradient_of(weights, Lesson::Episodes(episodes))
+    }
+
+    /// The same for any lesson.
+    pub fn gradient_of(&mut self, weights: &Weights, lesson: Lesson) -> Result<(f32, Weights)> {
         weights.check(&self.architecture, &self.shape)?;
-        let tokens = self.shape.check_episodes(episodes)?;
-        let matrix = |parameter: Parameter| Matrix::from_array(weights.of(&parameter));
-        let model = Model::new(&self.architecture, &self.shape, matrix);
-        let back = Backbone::new(&self.architecture, |parameter| match parameter.is_projection() {
-            true => matrix(parameter).transposed(),
-            false => Matrix::default(),
+        let (windows, tokens) = lesson.passages(&self.shape, self.architecture.context())?;
+        let model = Model::load(&self.architecture, &self.shape, weights);
+        let back = Backbone::new(&self.architecture, |parameter: Parameter| match weights.of(&parameter) {
+            array if parameter.is_projection() => Matrix::from_array(array).transposed(),
+            array if parameter.is_ternary() => {
+                let rounded = Signs::of(array);
+                Matrix::from_array(&rounded.times(rounded.scale, &array.dims)).transposed()
+            }
+            _ => Matrix::default(),
         });
         let (architecture, field_head) = (self.architecture.clone(), model.ends.field_head.transposed());
         let step = &Step { architecture, model, back, field_head, scale: 1.0 / tokens as f32 };
 
         let instruction_set = self.instruction_set;
-        let dealt = deal(windows(episodes, self.architecture.context()), self.buffers.len());
+        let dealt = deal(windows, self.buffers.len());
         let results: Vec<_> = thread::scope(|scope| {
             let mut shares =
                 self.buffers.iter_mut().zip(dealt).map(|(buffers, windows)| Share { step, buffers, windows });
@@ -124,14 +136,18 @@ impl Step {
     /// Adds to `gradient`, and returns the sum of the window's losses.
     fn learn<S: Simd>(&self, simd: S, window: Passage, buffers: &mut Buffers, gradient: &mut Model) -> f64 {
         let (Self { model, .. }, Model { ends: d_ends, backbone: d_backbone, .. }) = (self, gradient);
-        let Buffers { memory, x, logits, d_x, mamba2, gpt } = buffers;
+        let Buffers { memory, x, logits, d_x, predicting: [hidden, d_hidden], mamba2, gpt, gated } = buffers;
         let (inputs, tokens) = (Vec::from_iter(window.inputs()), window.tokens);
         let segments = &[Segment { rows: 0..tokens.len(), stream: 0, position: 0 }];
+        let (rows, targets) = window.targets();
         let mut head = |x: &Matrix, d_x: &mut Matrix| {
-            model.predict(simd, x, tokens, logits);
-            model.differentiate(simd, window, logits, self.scale);
-            model.unpredict(simd, &self.field_head, tokens, logits, d_x, d_ends);
-            model.unnormalise(simd, x, logits, d_x, d_ends);
+            hidden.gather(x, &rows);
+            model.predict(simd, hidden, &targets, logits);
+            model.differentiate(simd, &targets, logits, self.scale);
+            model.unpredict(simd, &self.field_head, &targets, logits, d_hidden, d_ends);
+            model.unnormalise(simd, hidden, logits, d_hidden, d_ends);
+            d_x.resize_zeroed(x.rows(), x.columns());
+            rows.iter().enumerate().for_each(|(from, &to)| d_x.row_mut(to).copy_from_slice(d_hidden.row(from)));
         };
 
         model.prepare(&mut memory[0], 0, tokens.len());
@@ -171,9 +187,31 @@ impl Step {
                 }
                 d_positions.add(simd, d_x);
             }
+            (
+                &Backbone::Gated { design, ref blocks },
+                Backbone::Gated { blocks: back, .. },
+                Backbone::Gated { blocks: d_blocks, .. },
+            ) => {
+                let (tapes, flow) = gated;
+                let layer = |index| gated::Layer {
+                    simd,
+                    design,
+                    index,
+                    block: &blocks[index],
+                    packed: model.packed.get(index),
+                };
+                tapes.resize_with(design.layers, Default::default);
+                for (index, tape) in tapes.iter_mut().enumerate() {
+                    layer(index).record(x, segments, memory, tape);
+                }
+                head(x, d_x);
+                for (index, tape) in tapes.iter_mut().enumerate().rev() {
+                    layer(index).backward(&back[index], tape, &memory[0], d_x, flow, &mut d_blocks[index]);
+                }
+            }
             _ => unreachable!("all three come from one architecture"),
         }
         model.unembed(simd, &inputs, d_x, d_ends);
-        logits.losses[window.repeated..].iter().map(|loss| f64::from(loss.total())).sum()
+        logits.losses.iter().map(|loss| f64::from(loss.total())).sum()
     }
 }

@@ -81,6 +81,12 @@ impl Matrix {
         self.values_mut().copy_from_slice(other.values());
     }
 
+    /// Becomes these rows of `other`.
+    pub fn gather(&mut self, other: &Self, rows: &[usize]) {
+        self.resize(rows.len(), other.columns);
+        rows.iter().enumerate().for_each(|(to, &from)| self.row_mut(to).copy_from_slice(other.row(from)));
+    }
+
     #[inline(always)]
     pub fn rows(&self) -> usize {
         self.rows

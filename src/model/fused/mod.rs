@@ -6,15 +6,21 @@ mod attention;
 mod backward;
 mod block;
 mod ends;
+mod gated;
 mod gpt;
 mod gradient;
 mod lanes;
 mod matrix;
+mod mixers;
 mod norm;
 mod product;
+mod reader;
 mod sampler;
 mod scan;
 mod scorer;
+mod ternary;
+#[cfg(target_arch = "x86_64")]
+mod ternary_x86;
 
 use std::ops::Range;
 
@@ -22,14 +28,17 @@ use pulp::{Arch, Simd, WithSimd};
 
 pub use gradient::FusedGradient;
 pub use product::square_product;
+pub use reader::Reader;
 pub use sampler::{Grammar, sample};
 pub(super) use scorer::FusedScorer;
 
-use super::architecture::Backbone;
+use super::architecture::{Backbone, Family};
 use super::ends::Ends;
+use super::gated::{Block, Design, Mixer};
 use super::weights::Parameter;
-use super::{Architecture, Shape, TokenId};
+use super::{Architecture, Shape, TokenId, Weights};
 use matrix::Matrix;
+use ternary::Packed;
 
 /// A model's parameters, or their gradient, laid out for the kernels.
 struct Model {
@@ -37,12 +46,26 @@ struct Model {
     shape: Shape,
     ends: Ends<Matrix>,
     backbone: Backbone<Matrix>,
+    /// The projections of a ternary model, in place of those in `backbone`.
+    packed: Vec<Block<Packed>>,
 }
 
 impl Model {
     fn new(architecture: &Architecture, shape: &Shape, make: impl Fn(Parameter) -> Matrix) -> Self {
         let (ends, backbone) = (Ends::new(architecture, shape, &make), Backbone::new(architecture, &make));
-        Self { width: architecture.width(), shape: shape.clone(), ends, backbone }
+        Self { width: architecture.width(), shape: shape.clone(), ends, backbone, packed: Vec::new() }
+    }
+
+    /// `weights` must have passed their check.
+    fn load(architecture: &Architecture, shape: &Shape, weights: &Weights) -> Self {
+        let ternary = |parameter: &Parameter| parameter.is_ternary().then(|| weights.of(parameter));
+        let packed = match Backbone::new(architecture, |it| ternary(&it).map(Packed::new).unwrap_or_default()) {
+            Backbone::Gated { design: Design { ternary: true, .. }, blocks } => blocks,
+            _ => Vec::new(),
+        };
+        let matrix =
+            |it: Parameter| if it.is_ternary() { Matrix::default() } else { Matrix::from_array(weights.of(&it)) };
+        Self { packed, ..Self::new(architecture, shape, matrix) }
     }
 
     /// In the order of the architecture's layout.
@@ -54,8 +77,12 @@ impl Model {
     fn prepare(&self, memory: &mut Matrix, held: usize, new: usize) {
         match &self.backbone {
             Backbone::Mamba2 { config, .. } if held == 0 => config.forget(memory),
-            Backbone::Mamba2 { .. } => {}
-            Backbone::Gpt { config, .. } => attention::reserve(config, memory, held, new),
+            Backbone::Gpt { config, .. }
+            | Backbone::Gated { design: Design { mixer: Mixer::Attention(config), .. }, .. } => {
+                attention::reserve(config, memory, held, new)
+            }
+            Backbone::Gated { design, .. } if held == 0 => memory.resize_zeroed(design.layers, design.width),
+            Backbone::Mamba2 { .. } | Backbone::Gated { .. } => {}
         }
     }
 
@@ -68,7 +95,7 @@ impl Model {
         memories: &mut [Matrix],
         work: &mut Work,
     ) {
-        let Work { x, mamba2, gpt } = work;
+        let Work { x, mamba2, gpt, gated } = work;
         self.embed(simd, inputs, x);
         match self.backbone {
             Backbone::Mamba2 { config, ref blocks } => {
@@ -82,6 +109,12 @@ impl Model {
                     gpt::Layer { simd, config, index, block }.forward(x, segments, memories, gpt);
                 }
             }
+            Backbone::Gated { design, ref blocks } => {
+                for (index, block) in blocks.iter().enumerate() {
+                    let packed = self.packed.get(index);
+                    gated::Layer { simd, design, index, block, packed }.forward(x, segments, memories, gated);
+                }
+            }
         }
     }
 }
@@ -92,6 +125,7 @@ struct Work {
     x: Matrix,
     mamba2: block::Activations,
     gpt: gpt::Activations,
+    gated: gated::Activations,
 }
 
 /// Consecutive rows that belong to one stream.
@@ -118,9 +152,11 @@ pub(super) fn instruction_sets(architecture: &Architecture) -> Vec<Arch> {
     #[cfg(target_arch = "x86_64")]
     sets.splice(1..1, pulp::x86::V3::try_new().map(Arch::V3));
     sets.dedup_by_key(|set| set.dispatch(Count));
-    let sizes = match architecture {
-        Architecture::Mamba2(config) => vec![config.width, config.head, config.state],
-        Architecture::Gpt(config) => vec![config.head()],
+    let sizes = match architecture.family() {
+        Family::Mamba2(config) => vec![config.width, config.head, config.state],
+        Family::Gpt(config) => vec![config.head()],
+        Family::Gated(Design { hidden, mixer: Mixer::Attention(config), .. }) => vec![hidden, config.head() / 2],
+        Family::Gated(design) => vec![design.hidden, design.width],
     };
     sets.retain(|set| sizes.iter().all(|size| size.is_multiple_of(set.dispatch(Count))));
     sets

@@ -34,7 +34,7 @@ pub fn sample(
     rng: &mut impl Rng,
 ) -> Result<Vec<Vec<TokenId>>> {
     weights.check(architecture, shape)?;
-    let model = Model::new(architecture, shape, |parameter| Matrix::from_array(weights.of(&parameter)));
+    let model = Model::load(architecture, shape, weights);
     let (instruction_set, mut buffers) = (instruction_sets(architecture)[0], Buffers::default());
     let context = architecture.context().unwrap_or(usize::MAX);
     buffers.memories.resize_with(STREAMS, Matrix::default);
@@ -110,10 +110,7 @@ impl WithSimd for Pass<'_> {
                 segments.push(Segment { rows: start..inputs.len(), stream, position });
             }
             model.advance(simd, &inputs, &segments, memories, work);
-            hidden.resize(segments.len(), model.width);
-            for (row, segment) in segments.iter().enumerate() {
-                hidden.row_mut(row).copy_from_slice(work.x.row(segment.rows.end - 1));
-            }
+            hidden.gather(&work.x, &Vec::from_iter(segments.iter().map(|segment| segment.rows.end - 1)));
         }
         model.predict(simd, hidden, targets, logits);
     }

@@ -10,7 +10,7 @@ use crate::model::passage::Progress;
 use crate::model::{Architecture, Batch, Release, Scorer, Scores, Shape, Slot, TokenId, Weights};
 
 /// Rows in a tile: enough to repay fetching the weights, and few enough for the activations to stay in the cache.
-const TILE: usize = 64;
+pub(super) const TILE: usize = 64;
 
 pub struct FusedScorer {
     instruction_set: Arch,
@@ -36,7 +36,7 @@ impl FusedScorer {
         weights.check(architecture, shape)?;
         Ok(Self {
             instruction_set,
-            model: Model::new(architecture, shape, |parameter| Matrix::from_array(weights.of(&parameter))),
+            model: Model::load(architecture, shape, weights),
             slots,
             memories: Vec::new(),
             progress: Vec::new(),

@@ -65,7 +65,7 @@ proptest! {
         architecture in architectures(), seed: u64, tokens in 1..200usize, predictions in 1..50usize, recompute: bool
     ) {
         let case = Case::new(architecture, seed);
-        let gradient = |pieces| case.network().gradient_in(pieces, &case.episodes()).unwrap();
+        let gradient = |pieces| case.network().gradient_in(pieces, Lesson::Episodes(&case.episodes())).unwrap();
         let (expected_loss, expected) = gradient(Pieces { tokens: 1 << 20, predictions: 1 << 20, recompute: false });
         let (loss, actual) = gradient(Pieces { tokens, predictions, recompute });
         prop_assert!((loss - expected_loss).abs() < 1e-5 && deviation(&actual, &expected) < 1e-5);
@@ -84,7 +84,7 @@ fn bf16_rounds_but_follows_f32_in_scoring_and_in_training() {
         assert!((1e-4..0.1).contains(&worst), "{:?}: a loss is off by {worst}", case.architecture);
 
         let pieces = Pieces { tokens: 64, predictions: 16, recompute: true };
-        let (_, gradient) = network.gradient_in(pieces, &case.episodes()).unwrap();
+        let (_, gradient) = network.gradient_in(pieces, Lesson::Episodes(&case.episodes())).unwrap();
         assert!(gradient.iter().all(|part| part.kind() == tch::Kind::Float));
         let off = deviation(&gradient, &case.network().gradient(&case.episodes()).unwrap().1);
         assert!((1e-4..0.05).contains(&off), "{:?}: the gradient is off by {off}", case.architecture);

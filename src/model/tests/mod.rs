@@ -1,6 +1,7 @@
 //! The forms of the model agree with each other, for any shape and any grouping of tokens.
 
 mod bounds;
+mod gated;
 mod reuse;
 
 use proptest::prelude::*;
@@ -104,7 +105,7 @@ impl Case {
             while done < stream.len() {
                 let start = done.saturating_sub(context / 2);
                 let tokens = &stream[start..stream.len().min(start + context)];
-                let pass = graph.pass(&[Passage { previous: None, tokens, repeated: 0 }], [0].into_iter());
+                let pass = graph.pass(&[Passage::of(tokens)], [0].into_iter());
                 let layers = 0..self.architecture.layers();
                 let x = layers.fold(pass.embedded.shallow_clone(), |x, layer| graph.layer(layer, &x, &pass));
                 let all = Array::from_tensor(&graph.ends.predict(&self.shape, &x.get(0), tokens).losses).values;
