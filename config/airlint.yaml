@@ -76,3 +76,5 @@ detect:
   # Stations that never raise an alert, and fields whose surprise counts for nothing.
   mute_stations: []
   mute_fields: []
+  # A classifier made by `airlint teach`, whose label and confidence are added to each station's alerts.
+  #> classifier: /etc/airlint/causes.safetensors

@@ -73,7 +73,7 @@ build)
     [ -n "${LIBTORCH:-}" ] || libtorch
     ;;
 test)
-    packages tshark iproute2 openssl prometheus prometheus-alertmanager chromium man-db
+    packages tshark iproute2 openssl prometheus prometheus-alertmanager chromium man-db python3-sklearn
     grpcurl_tool
     ;;
 apt) packages "$@" ;;

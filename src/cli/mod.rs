@@ -4,6 +4,8 @@
 mod alerts;
 #[cfg(feature = "torch")]
 mod check;
+#[cfg(feature = "torch")]
+mod classify;
 mod completions;
 mod dissect;
 #[cfg(feature = "torch")]
@@ -21,6 +23,10 @@ mod scan;
 mod scoring;
 #[cfg(feature = "torch")]
 mod status;
+#[cfg(feature = "torch")]
+mod study;
+#[cfg(feature = "torch")]
+mod teach;
 #[cfg(feature = "torch")]
 mod train;
 
@@ -53,6 +59,12 @@ enum Command {
     Train(train::Args),
     #[cfg(feature = "torch")]
     Eval(eval::Args),
+    #[cfg(feature = "torch")]
+    Teach(teach::Args),
+    #[cfg(feature = "torch")]
+    Classify(classify::Args),
+    #[cfg(feature = "torch")]
+    Study(study::Args),
     Dissect(dissect::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -79,6 +91,12 @@ impl Cli {
             Command::Train(args) => train::run(args),
             #[cfg(feature = "torch")]
             Command::Eval(args) => eval::run(args),
+            #[cfg(feature = "torch")]
+            Command::Teach(args) => teach::run(args),
+            #[cfg(feature = "torch")]
+            Command::Classify(args) => classify::run(args),
+            #[cfg(feature = "torch")]
+            Command::Study(args) => study::run(args),
             Command::Dissect(args) => dissect::run(args),
             Command::Completions(args) => completions::run(args),
             Command::Manual(args) => manual::run(args),

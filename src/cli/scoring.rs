@@ -16,6 +16,9 @@ pub struct Scoring {
     /// A checkpoint made by `airlint train` [default: the built-in model]
     #[arg(long, value_name = "FILE")]
     pub model: Option<PathBuf>,
+    /// A classifier made by `airlint teach`, whose label is added to each station's alerts
+    #[arg(long, value_name = "FILE")]
+    pub classifier: Option<PathBuf>,
     /// Where the model runs [default: auto]
     #[arg(long, value_enum, ignore_case = true)]
     pub device: Option<DeviceChoice>,
@@ -46,6 +49,7 @@ impl Scoring {
     pub fn adjust(&self, triage: &mut triage::Settings, detect: &mut detect::Settings) {
         triage.all_frames |= self.all_frames;
         detect.false_alarm_rate = self.false_alarm_rate.unwrap_or(detect.false_alarm_rate);
+        detect.classifier = self.classifier.clone().or(detect.classifier.take());
         detect.score = self.score.unwrap_or(detect.score);
         detect.ssids.extend_from_slice(&self.ssid);
         detect.bssids.extend_from_slice(&self.bssid);
@@ -55,7 +59,8 @@ impl Scoring {
 
     pub fn detector(self) -> Result<(Detector, triage::Settings)> {
         let (engine, triage, detect) = self.parts()?;
-        Ok((Detector::new(engine, detect), triage))
+        let labeller = detect.labeller()?;
+        Ok((Detector::new(engine, detect).labelling(labeller), triage))
     }
 
     pub fn parts(&self) -> Result<(Engine, triage::Settings, detect::Settings)> {

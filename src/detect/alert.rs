@@ -91,6 +91,11 @@ pub struct Alert {
     /// With control characters and invalid UTF-8 escaped.
     pub ssid: Option<String>,
     pub cause: Cause,
+    /// What a classifier makes of the station, and how sure it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f32>,
     pub stage: Stage,
     pub severity: Severity,
     pub state: State,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::classifier::Classification;
 use super::diagnosis::Diagnosis;
 use super::{FieldReport, Finder, Observer, Origin, Radio, Settings};
 use crate::capture::Timestamp;
@@ -50,4 +51,6 @@ pub(super) struct Context<'a> {
     pub time: Timestamp,
     pub clock: Clock,
     pub observer: &'a mut dyn Observer,
+    /// What the classifier, if there is one, makes of a station on a channel.
+    pub label: &'a mut dyn FnMut(Mac, Option<u8>) -> Option<Classification>,
 }

@@ -11,6 +11,8 @@ use crate::triage::Clock;
 /// A refusal that clients normally get past is an error once it has come this often, or lasted this long.
 const PERSISTENT: (u32, Duration) = (3, Duration::from_secs(10));
 const MAX_FIELDS: usize = 6;
+/// The classifier is asked with so many of its first findings, which bounds what an endless failure costs.
+const LABELLINGS: u8 = 8;
 
 pub(super) struct Incident {
     pub alert: Alert,
@@ -18,6 +20,7 @@ pub(super) struct Incident {
     /// When it began or last came back, and when it last changed.
     pub since: Clock,
     pub updated: Clock,
+    labellings: u8,
 }
 
 impl Incident {
@@ -36,6 +39,8 @@ impl Incident {
             bssid,
             ssid: finding.ssid.clone(),
             cause,
+            label: None,
+            confidence: None,
             stage: finding.stage,
             severity,
             state: State::Open,
@@ -51,7 +56,13 @@ impl Incident {
             fields: Vec::new(),
             frames: finding.frames.clone(),
         };
-        Self { alert, diagnosis: finding.diagnosis.clone(), since: context.clock, updated: context.clock }
+        Self {
+            alert,
+            diagnosis: finding.diagnosis.clone(),
+            since: context.clock,
+            updated: context.clock,
+            labellings: 0,
+        }
     }
 
     pub fn severity(&self, now: Clock) -> Severity {
@@ -92,6 +103,12 @@ impl Incident {
         alert.ssid = finding.ssid.or(alert.ssid.take());
         alert.summary = self.diagnosis.summary(alert.count, &finding.radio);
         alert.advice = self.diagnosis.advice(&finding.radio).into();
+        if let Some(station) = alert.station.filter(|_| self.labellings < LABELLINGS)
+            && let Some(found) = (context.label)(station, finding.radio.channel)
+        {
+            (alert.label, alert.confidence) = (Some(found.label), Some(found.confidence));
+            self.labellings += 1;
+        }
         alert.radio = finding.radio;
         context.observer.alert(alert);
     }

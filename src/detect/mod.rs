@@ -3,6 +3,7 @@
 mod air;
 mod alert;
 mod calibration;
+pub mod classifier;
 mod diagnosis;
 mod engine;
 mod finding;
@@ -23,6 +24,7 @@ use anyhow::Result;
 
 pub use self::alert::{Alert, Cause, Expected, FieldReport, Finder, HeardSides, Radio, Severity, State};
 pub use self::calibration::{Calibration, LinkLosses, Tail, mean_loss, settled};
+use self::classifier::Labeller;
 use self::diagnosis::Diagnosis;
 pub use self::engine::Engine;
 use self::engine::{MAX_BATCH, Queued};
@@ -82,6 +84,7 @@ struct Source {
 
 pub struct Detector {
     engine: Engine,
+    labeller: Option<Labeller>,
     settings: Settings,
     muted: Vec<Name>,
     explain_above: f32,
@@ -97,12 +100,33 @@ impl Detector {
     pub fn new(engine: Engine, settings: Settings) -> Self {
         let (muted, explain_above) = (settings.muted_fields(), EXPLAIN_ABOVE);
         let (sources, queue, ticks) = Default::default();
-        Self { engine, settings, muted, explain_above, sources, next_source: 0, queue, ticks, pending_tokens: 0 }
+        Self {
+            engine,
+            labeller: None,
+            settings,
+            muted,
+            explain_above,
+            sources,
+            next_source: 0,
+            queue,
+            ticks,
+            pending_tokens: 0,
+        }
     }
 
     /// Works out what was expected for every token, not only for the surprising ones.
     pub fn explaining_all(self) -> Self {
         Self { explain_above: f32::NEG_INFINITY, ..self }
+    }
+
+    pub fn labelling(self, labeller: Option<Labeller>) -> Self {
+        Self { labeller, ..self }
+    }
+
+    /// From the next batch on, alerts get the labels of `labeller`.
+    pub fn relabel(&mut self, labeller: Option<Labeller>) {
+        let earlier = std::mem::replace(&mut self.labeller, labeller);
+        self.labeller.iter_mut().zip(earlier).for_each(|(labeller, earlier)| labeller.succeed(earlier));
     }
 
     pub fn configure(&mut self, settings: Settings) {
@@ -162,6 +186,7 @@ impl Detector {
         for batch in queue.chunks(MAX_BATCH) {
             for (queued, judged) in batch.iter().zip(self.engine.score(batch, self.explain_above)?) {
                 tick(self, done, observer);
+                self.labeller.iter_mut().for_each(|it| it.hear(queued.source, &queued.moment, &queued.tokens));
                 self.judge(queued, judged, observer);
                 done += 1;
             }
@@ -242,7 +267,8 @@ impl Detector {
     ) {
         if let Some(Source { origin, findings, .. }) = self.sources.get_mut(&id) {
             let (settings, model) = (&self.settings, self.engine.model().id());
-            update(findings, &mut Context { origin, settings, model, time, clock, observer });
+            let label = &mut |station, channel| self.labeller.as_mut()?.label(id, station, channel);
+            update(findings, &mut Context { origin, settings, model, time, clock, observer, label });
         }
     }
 }

@@ -1,9 +1,12 @@
 //! What the operator wants to hear about.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Alert;
+use super::classifier::Labeller;
 use crate::token::Name;
 use crate::wire::{Mac, Value};
 
@@ -19,6 +22,8 @@ pub struct Settings {
     pub mute_stations: Vec<Mac>,
     /// Fields whose surprise counts for nothing.
     pub mute_fields: Vec<String>,
+    /// Its label is added to each station's alerts.
+    pub classifier: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -33,8 +38,16 @@ pub enum ScoreBy {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (ssids, bssids, mute_stations, mute_fields) = Default::default();
-        Self { false_alarm_rate: 0.005, score: ScoreBy::default(), ssids, bssids, mute_stations, mute_fields }
+        let (ssids, bssids, mute_stations, mute_fields, classifier) = Default::default();
+        Self {
+            false_alarm_rate: 0.005,
+            score: ScoreBy::default(),
+            ssids,
+            bssids,
+            mute_stations,
+            mute_fields,
+            classifier,
+        }
     }
 }
 
@@ -46,6 +59,10 @@ impl Settings {
             ensure!(parse(field).is_some(), "cannot mute {field:?}: no field has that name; copy it from an alert");
         }
         Ok(())
+    }
+
+    pub fn labeller(&self) -> Result<Option<Labeller>> {
+        self.classifier.as_deref().map(Labeller::load).transpose()
     }
 
     pub(super) fn muted_fields(&self) -> Vec<Name> {

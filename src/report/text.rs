@@ -32,6 +32,8 @@ pub fn alert(alert: &Alert) -> String {
     let mut lines = vec![format!("{style}{severity} {cause}{style:#}{recovered}  {BOLD}{who}{BOLD:#}{ssid}")];
     lines.push(format!("  {}", plain(&alert.summary)));
     lines.extend(alert.fields.iter().take(SHOWN_FIELDS).map(field));
+    let label = alert.label.as_deref().map(plain).zip(alert.confidence);
+    lines.extend(label.map(|(label, confidence)| format!("  {DIM}label:{DIM:#} {label} ({:.1}%)", confidence * 100.0)));
     lines.push(format!("  {DIM}next:{DIM:#} {}", plain(&alert.advice)));
     let mut facts =
         vec![alert.time.to_string(), format!("stage {}", alert.stage.name()), format!("score {:.1}", alert.score)];

@@ -14,7 +14,11 @@ use crate::detect::{Engine, Model};
 pub fn check(plan: &Plan) -> Vec<(String, Result<String>)> {
     let settings = &plan.daemon;
     let grpc = Credentials::load(&settings.grpc).map(|_| settings.grpc.listen.to_string());
-    let valid = plan.validate().and_then(|()| Outputs::new(&settings.outputs)).map(|_| "valid".into());
+    let valid = plan
+        .validate()
+        .and_then(|()| plan.detect.labeller())
+        .and_then(|_| Outputs::new(&settings.outputs))
+        .map(|_| "valid".into());
     let general = [("settings", valid), ("gRPC", grpc), ("data folder", folder(settings)), ("model", model(settings))];
     let sources = settings.sources.iter().map(|source| (format!("source {}", source.name), source.check()));
     general.into_iter().map(|(what, found)| (what.into(), found)).chain(sources).collect()

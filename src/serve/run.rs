@@ -100,6 +100,7 @@ impl Running {
         let settings = &plan.daemon;
         plan.validate()?;
         let (credentials, outputs) = (Credentials::load(&settings.grpc)?, Outputs::new(&settings.outputs)?);
+        let labeller = plan.detect.labeller()?;
         let folder = DataDir::claim(data_dir::locate(settings.data_dir.as_deref())?)?;
         let (listener, http) = (bind(settings.grpc.listen, "--grpc")?, bind(settings.metrics.listen, "--metrics")?);
         let mut grpc = Grpc { listener, control_token: folder.secret(CONTROL_TOKEN)?, server: None };
@@ -114,8 +115,12 @@ impl Running {
         let (terminal, printed) = Terminal::spawn(metrics.output_errors("stdout"), &threads)?;
         let (recorder, recorded) =
             Recorder::spawn(store.clone(), pseudonyms.clone(), terminal, metrics.clone(), &threads)?;
-        let detection =
-            Detection::spawn(Detector::new(engine, plan.detect.clone()), recorder, metrics.clone(), &threads)?;
+        let detection = Detection::spawn(
+            Detector::new(engine, plan.detect.clone()).labelling(labeller),
+            recorder,
+            metrics.clone(),
+            &threads,
+        )?;
         let loader = Loader::spawn(models, detection.clone(), metrics.clone(), &threads)?;
         let outputs = outputs.start(&store, inherited, &metrics, &recorded);
         let (started, sources) = (Timestamp::now(), Sources::default());
@@ -147,11 +152,12 @@ impl Running {
         plan.validate()?;
         let listen = self.grpc.listener.local_addr()?;
         let credentials = Credentials::load(&api::Settings { listen, ..settings.grpc.clone() })?;
-        let model = settings.model.clone();
+        let (model, labeller) = (settings.model.clone(), plan.detect.labeller()?);
         daemon.loader.turn().await.swap(move |models| models.prepare_configured(model.as_deref())).await?;
 
         let detect = plan.detect.clone();
         daemon.detection.call(|detector| detector.configure(detect)).await?;
+        daemon.detection.call(|detector| detector.relabel(labeller)).await?;
         daemon.sources.apply(&plan, &daemon.detection, &daemon.metrics, &self.threads).await?;
         self.grpc.serve(credentials, daemon).await?;
         for key in self.plan.load().daemon.fixed_changes(settings) {

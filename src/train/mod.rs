@@ -13,9 +13,9 @@ mod preset;
 mod rehearsal;
 mod resume;
 mod runs;
+pub mod teach;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -29,10 +29,6 @@ pub use self::resume::State;
 use self::runs::{Run, Runs};
 use crate::detect::{Engine, Meta, Model};
 use crate::model::{Architecture, Checkpoint, Counts, Network, Weights, scorer};
-
-const SAVE_EVERY: Duration = Duration::from_secs(3);
-/// A large model is saved less often, so that training takes this many times as long as saving.
-const WORK_PER_SAVE: u32 = 20;
 
 pub struct Plan {
     pub preset: Preset,
@@ -95,24 +91,15 @@ pub fn train(corpus: Corpus, plan: &Plan, state: &State, progress: impl Fn(f32) 
 
 fn optimise(network: Network, run: &mut Run, plan: &Plan, state: &State, progress: impl Fn(f32)) -> Result<Trainer> {
     let recipe = plan.preset.recipe;
-    let mut trainer = match state.snapshot(run.index) {
-        Some(snapshot) => Trainer::resume(&{ network }, recipe, snapshot)?,
-        None => Trainer::new(network, recipe)?,
-    };
+    let mut trainer = state.trainer(run.index, network, recipe)?;
     if trainer.steps_done() < recipe.steps {
         // The batches follow from the seed, so making them again finds the place.
         (0..trainer.steps_done()).try_for_each(|_| run.next_batch().map(drop))?;
     }
-    let mut due = Instant::now() + SAVE_EVERY;
-    while trainer.steps_done() < recipe.steps {
+    state.persevere(run.index, &mut trainer, recipe.steps, |trainer| {
         let batch = run.next_batch()?;
-        progress(trainer.step(&batch.iter().map(Vec::as_slice).collect::<Vec<_>>())?);
-        let now = Instant::now();
-        if now >= due || trainer.steps_done() == recipe.steps {
-            state.save(run.index, trainer.network(), trainer.snapshot())?;
-            due = Instant::now() + SAVE_EVERY.max(now.elapsed() * WORK_PER_SAVE);
-        }
-    }
+        trainer.step(&batch.iter().map(Vec::as_slice).collect::<Vec<_>>()).map(&progress)
+    })?;
     Ok(trainer)
 }
 

@@ -4,18 +4,22 @@ use std::fs::{self, File, TryLockError};
 use std::hash::{Hash, Hasher};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::corpus::{FOLDS, episodes};
 use super::distort::listened_to;
-use super::fit::Snapshot;
+use super::fit::{Recipe, Snapshot, Trainer};
 use super::optimiser::Moments;
 use super::{Corpus, Plan};
 use crate::detect::Model;
 use crate::model::{Checkpoint, Network, Weights, write_atomically};
 
+const SAVE_EVERY: Duration = Duration::from_secs(3);
+/// A large model is saved less often, so that training takes this many times as long as saving.
+const WORK_PER_SAVE: u32 = 20;
 const VERSION: u32 = 1;
 
 /// A folder with a file for each run that has begun. One training at a time has it.
@@ -56,9 +60,14 @@ impl State {
 
     /// Takes up what belongs to this very training, and gives the reasons for which it leaves the rest.
     pub fn restore(&mut self, corpus: &Corpus, plan: &Plan) -> Result<Vec<String>> {
-        self.key = key(corpus, plan)?;
+        Ok(self.restore_under(key(corpus, plan)?, plan.preset.runs()))
+    }
+
+    /// `key` stands for all that decides the model.
+    pub(super) fn restore_under(&mut self, key: String, runs: usize) -> Vec<String> {
+        self.key = key;
         let mut refusals = Vec::new();
-        for run in 0..plan.preset.runs() {
+        for run in 0..runs {
             let (path, read) = (self.path(run), |path| self.decode(&fs::read(path)?));
             let snapshot = path.exists().then(|| read(&path)).transpose().unwrap_or_else(|error| {
                 refusals.push(format!("not resuming from {:?}: {error}", self.folder));
@@ -67,7 +76,7 @@ impl State {
             self.snapshots.push(snapshot);
         }
         refusals.dedup();
-        Ok(refusals)
+        refusals
     }
 
     /// Of all runs together.
@@ -88,11 +97,35 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn snapshot(&self, run: usize) -> Option<&Snapshot> {
-        self.snapshots.get(run)?.as_ref()
+    /// Where the run stopped, or else at the start of `network`.
+    pub(super) fn trainer(&self, run: usize, network: Network, recipe: Recipe) -> Result<Trainer> {
+        match self.snapshots.get(run).and_then(Option::as_ref) {
+            Some(snapshot) => Trainer::resume(&network, recipe, snapshot),
+            None => Trainer::new(network, recipe),
+        }
     }
 
-    pub(super) fn save(&self, run: usize, network: &Network, snapshot: Snapshot) -> Result<()> {
+    /// Calls `step` until the run has done `steps`, and saves it every few seconds and at the end.
+    pub(super) fn persevere(
+        &self,
+        run: usize,
+        trainer: &mut Trainer,
+        steps: usize,
+        mut step: impl FnMut(&mut Trainer) -> Result<()>,
+    ) -> Result<()> {
+        let mut due = Instant::now() + SAVE_EVERY;
+        while trainer.steps_done() < steps {
+            step(trainer)?;
+            let now = Instant::now();
+            if now >= due || trainer.steps_done() == steps {
+                self.save(run, trainer.network(), trainer.snapshot())?;
+                due = Instant::now() + SAVE_EVERY.max(now.elapsed() * WORK_PER_SAVE);
+            }
+        }
+        Ok(())
+    }
+
+    fn save(&self, run: usize, network: &Network, snapshot: Snapshot) -> Result<()> {
         let Snapshot { steps_done, weights, moments: Moments { first, second } } = snapshot;
         let (note, mut bytes) = (Note { key: self.key.clone(), steps_done }, vec![0; blake3::OUT_LEN]);
         for weights in [weights, first, second] {

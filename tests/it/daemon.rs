@@ -6,6 +6,7 @@ mod api;
 mod backbones;
 mod dashboard;
 pub mod harness;
+mod labels;
 mod lifecycle;
 mod monitoring;
 mod overload;

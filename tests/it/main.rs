@@ -12,6 +12,8 @@ mod eval;
 mod package;
 #[cfg(feature = "torch")]
 mod report;
+#[cfg(feature = "torch")]
+mod study;
 mod support;
 #[cfg(feature = "torch")]
 mod train;

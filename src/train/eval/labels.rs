@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use csv::{ReaderBuilder, StringRecord, Trim};
+use csv::StringRecord;
 
+use super::sheet::{Row, Sheet, Text};
 use crate::token::Name;
 use crate::wire::Mac;
 
@@ -25,53 +26,37 @@ pub struct Label {
     /// Where the fault shows.
     pub frame: Option<u64>,
     pub field: Option<Name>,
+    /// The captures of one group stay on one side of a split.
+    pub group: Option<String>,
 }
 
 /// The paths in it are relative to its folder.
 pub fn read(path: &Path) -> Result<Vec<Label>> {
-    let bytes = std::fs::metadata(path).map_err(anyhow::Error::from).and_then(|file| {
-        ensure!(file.len() <= MAX_BYTES, "it has {} bytes; the limit is {MAX_BYTES}", file.len());
-        Ok(std::fs::read(path)?)
-    });
-    let bytes = bytes.with_context(|| format!("cannot read the labels {path:?}"))?;
-    // The reader's own count of lines goes wrong on other line ends.
-    let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
-    let (header, rows) = b"\t,;".iter().find_map(|&delimiter| table(&text, delimiter)).with_context(|| {
+    let text = Text::read(path, MAX_BYTES)?;
+    let sheet = text.sheet(|names| NEEDED.iter().all(|name| has(names, name))).with_context(|| {
         format!("{path:?} has no header: a row must name the columns {}, between tabs or commas", NEEDED.join(", "))
     })?;
+    let rows = Vec::from_iter(sheet.rows());
     ensure!(!rows.is_empty(), "{path:?} has no labels below its header");
     let label = |(line, row): &Row| {
         let place = format!("{path:?}, line {line}");
-        label(&header, row, path.parent().unwrap_or(path), place.clone()).context(place)
+        label(&sheet, row, path.parent().unwrap_or(path), place.clone()).context(place)
     };
     rows.iter().map(label).collect()
 }
 
-/// With its line.
-type Row = (u64, StringRecord);
-
-/// The header and the rows below it, if there is a header with this delimiter.
-fn table(text: &str, delimiter: u8) -> Option<(Vec<String>, Vec<Row>)> {
-    let mut builder = ReaderBuilder::new();
-    let reader = builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
-    let mut rows = reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok);
-    let names = |row: &StringRecord| row.iter().map(str::to_lowercase).collect::<Vec<_>>();
-    let header =
-        rows.find_map(|row| Some(names(&row)).filter(|names| NEEDED.iter().all(|n| names.contains(&n.to_string()))))?;
-    let is_label = |row: &StringRecord| row.iter().any(|cell| !cell.is_empty()) && names(row) != header;
-    let numbered = |row: StringRecord| {
-        // A row's position is that of the empty lines before it.
-        let at = row.position()?;
-        let empty = text.as_bytes()[at.byte() as usize..].iter().take_while(|&&byte| byte == b'\n').count();
-        Some((at.line() + empty as u64, row))
-    };
-    let rows = rows.filter(is_label).filter_map(numbered).collect();
-    Some((header, rows))
+/// Whether a header is meant as that of a labels file, and not of a table with a row for each packet.
+pub fn names_captures(names: &[String]) -> bool {
+    NEEDED.iter().filter(|name| has(names, name)).count() >= 3 && !names.iter().any(|name| name.contains('.'))
 }
 
-fn label(header: &[String], row: &StringRecord, folder: &Path, place: String) -> Result<Label> {
+fn has(names: &[String], name: &str) -> bool {
+    names.iter().any(|other| other == name)
+}
+
+fn label(sheet: &Sheet, row: &StringRecord, folder: &Path, place: String) -> Result<Label> {
     let cell = |name: &str| {
-        let cell = row.get(header.iter().position(|column| column == name)?)?;
+        let cell = row.get(sheet.column(name)?)?;
         (!matches!(cell, "" | "-")).then_some(cell)
     };
     let needed = |name| cell(name).with_context(|| format!("the row has no {name}"));
@@ -95,6 +80,7 @@ fn label(header: &[String], row: &StringRecord, folder: &Path, place: String) ->
         category,
         frame: cell("frame").map(frame).transpose()?,
         field: cell("field").map(field).transpose()?,
+        group: cell("group").map(str::to_lowercase),
         capture: capture
             .canonicalize()
             .with_context(|| format!("cannot find {capture:?} (paths start at the labels' folder)"))?,

@@ -1,7 +1,10 @@
 //! How well the product and each of its parts do on labelled captures.
 
+mod comparison;
 mod figures;
 mod labels;
+mod metrics;
+mod sheet;
 mod table;
 mod trial;
 
@@ -11,16 +14,19 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
+pub use self::comparison::Comparison;
 use self::figures::{Figures, Verdict, ratio};
-use self::labels::Label;
+pub(super) use self::labels::{Label, names_captures};
+pub use self::metrics::Metrics;
+pub(super) use self::sheet::{Sheet, Text};
 use self::trial::{Trial, Witness, addresses};
+use crate::detect::classifier::HEALTHY;
 use crate::detect::{self, Detector, Engine, Finder, ScoreBy};
 use crate::model::DeviceChoice;
 use crate::triage;
 
-const HEALTHY: &str = "healthy";
 /// An alarm on such a link is neither right nor wrong.
-const EITHER: &str = "either";
+pub(super) const EITHER: &str = "either";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -100,19 +106,24 @@ impl Cases {
         self.labels.keys().map(PathBuf::as_path)
     }
 
-    /// A model that is judged on what it was fitted to looks better than it is. A copy counts as the same capture.
-    pub fn check_apart_from(&self, training: &[PathBuf]) -> Result<()> {
-        let hash = |path: &Path| {
-            let hash =
-                || anyhow::Ok(*blake3::Hasher::new().update_reader(std::fs::File::open(path)?)?.finalize().as_bytes());
-            hash().with_context(|| format!("cannot read the capture {path:?}"))
-        };
-        let judged = self.captures().map(hash).collect::<Result<BTreeSet<_>>>()?;
-        for path in training {
-            ensure!(!judged.contains(&hash(path)?), "{path:?} is both learnt from and judged; keep it out of one");
-        }
-        Ok(())
+    /// Each capture with its labels, and whether it was given as ordinary air.
+    pub(super) fn each(&self) -> impl Iterator<Item = (&Path, &[Label], bool)> {
+        self.labels.iter().map(|(path, labels)| (path.as_path(), labels.as_slice(), self.air.contains(path)))
     }
+}
+
+/// A model that is judged on what it was fitted to looks better than it is. A copy counts as the same file.
+pub fn check_apart<'a>(judged: impl Iterator<Item = &'a Path>, training: &[PathBuf]) -> Result<()> {
+    let hash = |path: &Path| {
+        let hash =
+            || anyhow::Ok(*blake3::Hasher::new().update_reader(std::fs::File::open(path)?)?.finalize().as_bytes());
+        hash().with_context(|| format!("cannot read {path:?}"))
+    };
+    let judged = judged.map(hash).collect::<Result<BTreeSet<_>>>()?;
+    for path in training {
+        ensure!(!judged.contains(&hash(path)?), "{path:?} is both learnt from and judged; keep it out of one");
+    }
+    Ok(())
 }
 
 impl Panel {

@@ -1,0 +1,102 @@
+//! `airlint teach`: a classifier from labelled captures or tables.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::train::bar;
+use crate::capture::capture_files;
+use crate::detect::classifier::Classifier;
+use crate::model::DeviceChoice;
+use crate::report::text::plain;
+use crate::train::teach::{Columns, Course, Dataset, Teacher};
+use crate::train::{Preset, State};
+
+/// Teach a classifier your own labels, from captures or from tables
+///
+/// It learns to fill in masked tokens first, and then the labels. After an interruption, the same command goes on
+/// where it stopped.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  airlint teach faults/labels.tsv --healthy quiet-day/ --out causes.safetensors\n  \
+                        airlint teach export.csv --preset bitnet --out rows.safetensors"
+)]
+pub struct Args {
+    /// Where to write the classifier
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// The backbone: default (Mamba-2), transformer-pp, bitnet, matmul-free, another preset of `train`, or a YAML file
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    preset: String,
+    #[command(flatten)]
+    teaching: Teaching,
+}
+
+/// The options of every command that teaches.
+#[derive(clap::Args)]
+pub struct Teaching {
+    /// Labels files of captures, as `eval` takes them; or tables with a row for each packet and a column of labels
+    #[arg(required = true, value_name = "LABELS")]
+    pub labels: Vec<PathBuf>,
+    /// Captures, or folders of them, whose unlabelled stations are healthy, unless the protocol shows a failure
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    healthy: Vec<PathBuf>,
+    /// Where to train
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub device: DeviceChoice,
+    #[command(flatten)]
+    pub course: Course,
+    #[command(flatten)]
+    pub columns: Columns,
+}
+
+pub fn run(Args { out, preset, teaching }: Args) -> Result<()> {
+    let recipe = teaching.preset(&preset)?;
+    drop(State::beside(&out)?);
+    let teacher = Teacher::new(&teaching.read()?.all(), &teaching.course)?;
+    let training = bar("training", teaching.course.all_steps())?;
+    let classifier = teaching.teach(&teacher, (&preset, &recipe), &out, &training)?;
+    eprintln!("wrote a classifier of {} labels to {out:?}", classifier.syllabus().labels.len());
+    Ok(())
+}
+
+impl Teaching {
+    pub fn preset(&self, name: &str) -> Result<Preset> {
+        let preset = Preset::named(name)?;
+        self.course.check(&preset)?;
+        self.device.resolve()?;
+        Ok(preset)
+    }
+
+    pub fn read(&self) -> Result<Dataset> {
+        read(&self.labels, &capture_files(&self.healthy)?, &self.columns)
+    }
+
+    pub fn teach(
+        &self,
+        teacher: &Teacher,
+        (name, preset): (&str, &Preset),
+        out: &Path,
+        bar: &ProgressBar,
+    ) -> Result<Classifier> {
+        let (steps, name) = (self.course.all_steps(), plain(name));
+        let classifier = teacher.teach(preset, self.device.resolve()?, out, |step, loss| {
+            bar.set_position(step as u64);
+            bar.set_message(format!("{name}, loss {loss:.4}"));
+            if bar.is_hidden() && step.is_multiple_of(steps.div_ceil(10)) {
+                eprintln!("{name}: step {step} of {steps}, loss {loss:.4}");
+            }
+        });
+        bar.finish_and_clear();
+        classifier
+    }
+}
+
+/// Also says what it found.
+pub fn read(labels: &[PathBuf], healthy: &[PathBuf], columns: &Columns) -> Result<Dataset> {
+    let reading = ProgressBar::no_length().with_style(ProgressStyle::with_template("reading {human_pos}")?);
+    let dataset = Dataset::read(labels, healthy, columns, || reading.inc(1));
+    reading.finish_and_clear();
+    dataset.inspect(|dataset| dataset.notes().iter().for_each(|note| eprintln!("{note}")))
+}
