@@ -4,7 +4,7 @@ AIRLINT = target/release/airlint
 LINTERS = ruff==0.17.8 mypy==2.5.0
 VENV = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/airlint/linters
 
-.PHONY: build run test lint lint-rust lint-python bench model package test-install setup setup-test
+.PHONY: build run test test-slow lint lint-rust lint-python bench model package test-install setup setup-test
 
 build: setup
 	cargo build --release --locked
@@ -14,6 +14,10 @@ run: build
 
 test: setup setup-test
 	cargo test --release --locked
+
+# The paper's large models at full size, one at a time: minutes, and 12 GB of memory.
+test-slow: setup
+	cargo test --release --locked --test it backbones::full_size -- --ignored --test-threads 1 --nocapture
 
 lint: lint-rust lint-python
 
@@ -26,7 +30,9 @@ lint-python:
 	python3 -c "import ensurepip" 2>/dev/null || deploy/setup.sh apt python3-venv
 	test -x "$(VENV)/bin/pip" || python3 -m venv "$(VENV)"
 	"$(VENV)/bin/pip" install --quiet --disable-pip-version-check $(LINTERS)
-	cd tests/lab && "$(VENV)/bin/ruff" check && "$(VENV)/bin/ruff" format --check && "$(VENV)/bin/mypy"
+	for folder in tests/lab tests/peers; do \
+	    (cd $$folder && "$(VENV)/bin/ruff" check && "$(VENV)/bin/ruff" format --check && "$(VENV)/bin/mypy") || exit; \
+	done
 
 bench: setup setup-test
 	cargo bench --locked --bench '*'

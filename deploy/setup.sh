@@ -3,12 +3,14 @@
 #
 #   setup.sh build   a C++ compiler, libpcap and libtorch
 #   setup.sh test    the programs that the tests run against
+#   setup.sh peers   PyTorch and transformers, which a test compares the models with (2 to 5 GB)
 #   setup.sh apt P.. the Debian packages P..
 set -eu
 
 # tch 0.24 binds exactly this release, and the release links against these two.
 TORCH=2.11.0
 CUDA_STUBS="nvidia-cuda-runtime==13.0.96 nvidia-cuda-cupti==13.0.85"
+TRANSFORMERS=5.17.0
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/airlint
@@ -65,6 +67,25 @@ grpcurl_tool() {
     fi
 }
 
+# conda-forge has a PyTorch without CUDA. PyPI's takes 3 GB more, and does not import without them.
+peers() {
+    dir=$cache/peers wanted="transformers==$TRANSFORMERS"
+    [ "$(cat "$dir/installed" 2>/dev/null)" != "$wanted" ] || return 0
+    echo "Installing PyTorch and $wanted in $dir" >&2
+    rm -rf "$dir"
+    trap 'rm -rf "$dir"' EXIT
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
+            python=3.12 pytorch-cpu "$wanted" >&2
+    else
+        python3 -c "import ensurepip" 2>/dev/null || packages python3-venv
+        python3 -m venv "$dir"
+        "$dir/bin/pip" install --quiet --disable-pip-version-check "torch==$TORCH" "$wanted"
+    fi
+    echo "$wanted" >"$dir/installed"
+    trap - EXIT
+}
+
 what=${1:-build}
 [ $# = 0 ] || shift
 case $what in
@@ -76,9 +97,10 @@ test)
     packages tshark iproute2 openssl prometheus prometheus-alertmanager chromium man-db python3-sklearn
     grpcurl_tool
     ;;
+peers) peers ;;
 apt) packages "$@" ;;
 *)
-    echo "usage: setup.sh build | test | apt PACKAGE..." >&2
+    echo "usage: setup.sh build | test | peers | apt PACKAGE..." >&2
     exit 2
     ;;
 esac

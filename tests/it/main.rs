@@ -1,5 +1,7 @@
 //! The integration tests: one binary, with a module for each topic.
 
+#[cfg(feature = "torch")]
+mod backbones;
 mod capture;
 #[cfg(feature = "torch")]
 mod daemon;

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::air::Air;
-use crate::support::{airlint, has_tool, output_of};
+use crate::support::{airlint, cached, has_tool, output_of};
 
 /// Waits for `probe` to find something. The limit only keeps a failure from hanging.
 #[track_caller]
@@ -58,10 +58,7 @@ impl Drop for Process {
 
 /// From the path, or from where `deploy/setup.sh test` puts it.
 pub fn grpcurl() -> Option<PathBuf> {
-    let cache =
-        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or(std::env::home_dir().map(|home| home.join(".cache")));
-    let cached = cache.map(|cache| cache.join("airlint/grpcurl/bin/grpcurl")).filter(|path| path.exists());
-    cached.or_else(|| has_tool("grpcurl").then(|| "grpcurl".into()))
+    cached("grpcurl/bin/grpcurl").or_else(|| has_tool("grpcurl").then(|| "grpcurl".into()))
 }
 
 pub fn free_address() -> String {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use airlint::detect::Model;
-use airlint::serve::proto::RollbackModelRequest;
+use airlint::serve::proto::{Alert, Field, RollbackModelRequest};
 
 use super::air::{AP, Air, Healthy, refused, station};
 use super::harness::{Daemon, Site, json_values, refusal, wait_until};
@@ -149,4 +149,29 @@ fn a_hangup_takes_the_configured_model_only_when_it_has_changed_and_is_sound() {
     assert_eq!(reload("small"), small);
     daemon.client().load_model(&site.path("large")).unwrap();
     assert_eq!(reload("small"), large);
+}
+
+#[test]
+fn swaps_between_mamba2_and_gpt_in_mid_join_leave_the_alert_as_it_would_have_been() {
+    let site = Site::new();
+    site.write("mamba2", Model::builtin().unwrap().checkpoint().to_bytes().unwrap());
+    fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("models/gpt.safetensors"), site.path("gpt")).unwrap();
+    let mut daemon = site.start("-r -");
+    let (mut air, mut sent) = (daemon.air(), 0.0);
+    let mut alert_of = |number, models: [&str; 4]| {
+        for (frame, model) in refused(number).chunks(1).zip(models) {
+            daemon.client().load_model(&site.path(model)).unwrap();
+            air.send(frame);
+            sent += 1.0;
+            wait_until(|| daemon.metric("airlint_frames_scored_total", "") == sent);
+        }
+        let Alert { cause, stage, severity, detected_by, score, summary, fields, model, .. } =
+            daemon.alert_for(station(number));
+        let fields: Vec<_> = fields.into_iter().map(|field| Field { frame: None, ..field }).collect();
+        ((cause, stage, severity, summary, detected_by), (model, score, fields))
+    };
+    let (mamba2, gpt) = (alert_of(1, ["mamba2"; 4]), alert_of(2, ["gpt"; 4]));
+    assert_eq!(alert_of(3, ["mamba2", "gpt", "gpt", "mamba2"]), mamba2);
+    assert_eq!(alert_of(4, ["gpt", "mamba2", "mamba2", "gpt"]), gpt);
+    assert!(mamba2.0 == gpt.0 && mamba2.0.0 == "ap_full" && mamba2.1 != gpt.1, "{mamba2:?} {gpt:?}");
 }

@@ -20,6 +20,13 @@ pub fn shared_captures() -> Option<PathBuf> {
     folder
 }
 
+/// A file that `deploy/setup.sh` puts in the user's cache, if it is there.
+pub fn cached(path: &str) -> Option<PathBuf> {
+    let cache =
+        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or(std::env::home_dir().map(|home| home.join(".cache")));
+    cache.map(|cache| cache.join("airlint").join(path)).filter(|path| path.exists())
+}
+
 /// Says why a test is left out, which in CI none may be.
 pub fn skip(reason: &str) {
     assert!(std::env::var("CI").as_deref() != Ok("true"), "cannot skip in CI: {reason}");
