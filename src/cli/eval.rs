@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     let counts = (!training.is_empty()).then(counts).transpose().context("cannot fit the baseline")?;
     let judging = bar("judging", cases.captures().len())?;
-    let report = Panel::new(engine, device, counts, &detect)?.judge(&cases, &triage, || judging.inc(1));
+    let report = Panel::new(engine, counts, &detect).judge(&cases, &triage, || judging.inc(1));
     judging.finish_and_clear();
     let text = if args.json { serde_json::to_string(&report?)? + "\n" } else { report?.to_string() };
     std::io::stdout().write_all(text.as_bytes())?;

@@ -6,12 +6,18 @@ mod alerts;
 mod check;
 #[cfg(feature = "torch")]
 mod classify;
+#[cfg(feature = "torch")]
+mod compare;
 mod completions;
+#[cfg(feature = "torch")]
+mod curate;
 mod dissect;
 #[cfg(feature = "torch")]
 mod eval;
 #[cfg(feature = "torch")]
 mod explain;
+#[cfg(feature = "torch")]
+mod generate;
 mod manual;
 #[cfg(feature = "torch")]
 mod model;
@@ -65,6 +71,12 @@ enum Command {
     Classify(classify::Args),
     #[cfg(feature = "torch")]
     Study(study::Args),
+    #[cfg(feature = "torch")]
+    Curate(curate::Args),
+    #[cfg(feature = "torch")]
+    Generate(generate::Args),
+    #[cfg(feature = "torch")]
+    Compare(compare::Args),
     Dissect(dissect::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -97,6 +109,12 @@ impl Cli {
             Command::Classify(args) => classify::run(args),
             #[cfg(feature = "torch")]
             Command::Study(args) => study::run(args),
+            #[cfg(feature = "torch")]
+            Command::Curate(args) => curate::run(args),
+            #[cfg(feature = "torch")]
+            Command::Generate(args) => generate::run(args),
+            #[cfg(feature = "torch")]
+            Command::Compare(args) => compare::run(args),
             Command::Dissect(args) => dissect::run(args),
             Command::Completions(args) => completions::run(args),
             Command::Manual(args) => manual::run(args),

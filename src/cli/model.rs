@@ -63,7 +63,7 @@ fn show(file: Option<PathBuf>, preset: Option<String>, json: bool) -> Result<()>
         Some(name) => {
             let preset = Preset::named(&name)?;
             let mut description: serde_json::Value = serde_json::from_str(&serde_json::to_string(&preset)?)?;
-            description["parameters"] = json!(preset.architecture.parameters(&preset.tokenizer.usual_shape()?)?);
+            description["parameters"] = json!(preset.architecture.parameters(&preset.usual_shape()?)?);
             description
         }
     };

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ScoreBy, token_id};
 use crate::model::{Loss, TokenId};
-use crate::token::{Id, Name, Token, Vocabulary};
+use crate::token::{Input, Name, Token, Vocabulary};
 
 /// A value may be as surprising as it is on this share of the healthy devices that have its field.
 const VALUE_SHARE: f32 = 0.02;
@@ -163,9 +163,12 @@ fn beyond(measured_rate: f32, score: f32, rate: f32) -> f32 {
 }
 
 /// The loss that counts, from the model's.
-pub fn settled(id: TokenId, loss: Loss) -> Loss {
-    let is_unknown = Id { field: id.field, class: id.value }.is_unknown();
-    Loss { value: if is_unknown { loss.value.max(UNKNOWN_LOSS) } else { loss.value }, ..loss }
+pub fn loss_of(input: &Input, loss: Loss) -> Loss {
+    match () {
+        () if input.is_mark => Loss { field: loss.total(), value: 0.0 },
+        () if input.calibrated.is_unknown() => Loss { value: loss.value.max(UNKNOWN_LOSS), ..loss },
+        () => loss,
+    }
 }
 
 pub fn mean_loss(losses: impl Iterator<Item = Loss>) -> f32 {

@@ -7,10 +7,10 @@ use anyhow::{Result, ensure};
 use hashlink::LinkedHashMap;
 
 use super::model::token_id;
-use super::{Judged, Model, SourceId, settled};
+use super::{Judged, Model, SourceId, loss_of};
 use crate::model::{Batch, DeviceChoice, Scorer, Scores, Slot, TokenId, scorer};
 use crate::stream::{Moment, StreamKey};
-use crate::token::{Token, replay};
+use crate::token::{Input, Token, replay};
 
 /// Episodes whose state is kept. One that loses its slot is replayed when it goes on.
 const SLOTS: usize = 2048;
@@ -93,14 +93,14 @@ impl Engine {
                 running.remove(&key);
                 ended.extend(self.slots.remove(&key));
             }
-            let known = self.known(moment.key, tokens);
+            let known = self.model.encoder().encode(moment, self.past(key), tokens);
             let place = (!known.is_empty()).then(|| {
                 let index = *running.entry(key).or_insert_with(|| {
                     runs.push(self.resume(key));
                     runs.len() - 1
                 });
                 let run = &mut runs[index].tokens;
-                run.extend(known.iter().map(|&(_, id)| id));
+                run.extend(known.iter().map(|input| token_id(input.id)));
                 (index, run.len() - known.len())
             });
             places.push((place.unwrap_or_default(), known));
@@ -122,28 +122,27 @@ impl Engine {
             self.scorer.score(&self.batch, explain_above, &mut self.scores)?;
         }
         let (calibration, Scores { losses, expectations }) = (self.model.calibration(), &self.scores);
-        let judge = |((run, offset), known): ((usize, usize), Vec<(Token, TokenId)>)| {
-            let judged = known.into_iter().enumerate().map(|(index, (token, id))| {
-                let at = starts[run] + offset + index;
-                let loss = settled(id, losses[at]);
-                let (score, misplaced) = calibration.score(id, loss);
+        let judge = |((run, offset), known): ((usize, usize), Vec<Input>)| {
+            let mut fields = Vec::<Judged>::with_capacity(known.len());
+            for (input, at) in known.into_iter().zip(starts.get(run).map_or(0, |start| start + offset)..) {
+                let (token, id, loss) = (input.token, token_id(input.id), loss_of(&input, losses[at]));
+                let (score, misplaced) = calibration.score(token_id(input.calibrated), loss);
                 let found =
                     (loss.total() >= explain_above).then(|| expectations.binary_search_by_key(&at, |e| e.token));
                 let expectation = found.and_then(Result::ok).map(|found| Box::new(expectations[found].clone()));
-                Judged { token, id, loss, score, misplaced, expectation }
-            });
-            judged.collect()
+                let judged = Judged { token, id, loss, score, misplaced, expectation, others: Vec::new() };
+                match fields.last_mut() {
+                    Some(field) if input.continues => field.absorb(judged),
+                    _ => fields.push(judged),
+                }
+            }
+            fields
         };
         Ok(places.into_iter().map(judge).collect())
     }
 
-    /// Routine frames are scored only on request, and then whether or not the model was trained on them.
-    fn known(&self, stream: StreamKey, tokens: &[Token]) -> Vec<(Token, TokenId)> {
-        let vocabulary = self.model.vocabulary();
-        if !vocabulary.knows_step(tokens) && !matches!(stream, StreamKey::Routine(_)) {
-            return Vec::new();
-        }
-        tokens.iter().filter_map(|token| Some((*token, token_id(vocabulary.encode(token)?)))).collect()
+    fn past(&self, key: Key) -> &[Moment] {
+        self.episodes.get(&key).map_or(&[], Vec::as_slice)
     }
 
     fn resume(&mut self, key: Key) -> Run {
@@ -153,11 +152,8 @@ impl Engine {
         let evicted = || self.slots.pop_front().map(|(_, slot)| slot);
         let slot = self.free.pop().or_else(evicted).expect("a batch takes fewer slots than there are");
         self.slots.insert(key, slot);
-        let past = replay(self.episodes.get(&key).map_or(&[], Vec::as_slice));
-        Run {
-            slot,
-            fresh: true,
-            tokens: past.flat_map(|tokens| self.known(key.1, &tokens)).map(|(_, id)| id).collect(),
-        }
+        let (past, encoder) = (self.past(key), self.model.encoder());
+        let inputs = replay(past).enumerate().flat_map(|(at, tokens)| encoder.encode(&past[at], &past[..at], &tokens));
+        Run { slot, fresh: true, tokens: inputs.map(|input| token_id(input.id)).collect() }
     }
 }

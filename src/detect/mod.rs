@@ -23,7 +23,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use self::alert::{Alert, Cause, Expected, FieldReport, Finder, HeardSides, Radio, Severity, State};
-pub use self::calibration::{Calibration, LinkLosses, Tail, mean_loss, settled};
+pub use self::calibration::{Calibration, LinkLosses, Tail, loss_of, mean_loss};
 use self::classifier::Labeller;
 use self::diagnosis::Diagnosis;
 pub use self::engine::Engine;
@@ -242,7 +242,7 @@ impl Detector {
                 (score, counted.filter(|judged| judged.score >= threshold).collect())
             }
             ScoreBy::FrameMean => {
-                let score = mean_loss(counted.clone().map(|judged| judged.loss));
+                let score = mean_loss(counted.clone().flat_map(Judged::pieces).map(|piece| piece.loss));
                 let worst = counted.max_by(|a, b| a.loss.total().total_cmp(&b.loss.total()));
                 (score, worst.filter(|_| score >= threshold).into_iter().collect())
             }

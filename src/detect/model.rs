@@ -8,13 +8,16 @@ use serde_json::{Value, json};
 
 use super::{Calibration, Settings};
 use crate::model::{Checkpoint, TokenId};
-use crate::token::{Id, Vocabulary};
+use crate::token::{Encoder, Id, Lexicon, Vocabulary};
 
 static BUILTIN: &[u8] = include_bytes!("../../models/default.safetensors");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Meta {
     pub vocabulary: Vocabulary,
+    /// Only a model with the paper's tokenizer or with bytes has one, and it says which.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lexicon: Option<Lexicon>,
     pub calibration: Calibration,
     /// How it was made. Only people read this.
     pub provenance: Value,
@@ -45,11 +48,15 @@ impl Model {
     }
 
     pub fn new(checkpoint: Checkpoint<Meta>) -> Result<Model> {
-        let Meta { vocabulary, calibration, .. } = &checkpoint.meta;
-        ensure!(vocabulary.class_counts() == checkpoint.shape.classes(), "its vocabulary does not fit its weights");
-        calibration.validate(checkpoint.shape.fields())?;
+        let Meta { vocabulary, lexicon, calibration, .. } = &checkpoint.meta;
+        let classes = Encoder { vocabulary, lexicon: lexicon.as_ref() }.class_counts();
+        ensure!(classes == checkpoint.shape.classes(), "its vocabulary does not fit its weights");
+        calibration.validate(vocabulary.class_counts().len())?;
         let mut hasher = blake3::Hasher::new();
         hasher.update(&serde_json::to_vec(&(vocabulary, calibration))?);
+        if let Some(lexicon) = lexicon {
+            hasher.update(&serde_json::to_vec(lexicon)?);
+        }
         for (_, array) in checkpoint.weights.iter() {
             hasher.update(bytemuck::cast_slice(array.values()));
         }
@@ -69,6 +76,10 @@ impl Model {
         &self.checkpoint.meta.vocabulary
     }
 
+    pub fn encoder(&self) -> Encoder<'_> {
+        Encoder { vocabulary: self.vocabulary(), lexicon: self.checkpoint.meta.lexicon.as_ref() }
+    }
+
     pub fn calibration(&self) -> &Calibration {
         &self.checkpoint.meta.calibration
     }
@@ -78,6 +89,7 @@ impl Model {
         let Settings { score, false_alarm_rate, .. } = Settings::default();
         json!({
             "id": self.id,
+            "tokenizer": self.encoder().layout(),
             "architecture": architecture,
             "parameters": weights.iter().map(|(_, array)| array.values().len()).sum::<usize>(),
             "fields": shape.fields(),

@@ -65,7 +65,7 @@ impl Settings {
         self.classifier.as_deref().map(Labeller::load).transpose()
     }
 
-    pub(super) fn muted_fields(&self) -> Vec<Name> {
+    pub fn muted_fields(&self) -> Vec<Name> {
         self.mute_fields.iter().filter_map(|field| parse(field)).collect()
     }
 

@@ -36,7 +36,7 @@ pub use batch::{Batch, Expectation, Loss, Scores, Slot};
 pub use checkpoint::{Checkpoint, Objective, write_atomically};
 pub use counts::Counts;
 pub use device::DeviceChoice;
-pub use fused::{FusedGradient, Grammar, Reader, sample, square_product};
+pub use fused::{FusedGradient, Generator, Grammar, Reader, sample, square_product};
 pub use gpt::GptConfig;
 pub use lesson::{Exercise, Lesson};
 pub use mamba2::Mamba2Config;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -45,7 +46,14 @@ impl Folder {
 }
 
 pub fn pcapng(alert: &Alert) -> Result<Vec<u8>> {
-    let packets: Vec<_> = alert.frames.iter().map(|frame| (frame, packet(frame), comment(alert, frame))).collect();
+    of_frames(&alert.frames, |frame| comment(alert, frame))
+}
+
+pub(super) fn of_frames(
+    frames: &[Arc<FrameEvent>],
+    comment: impl Fn(&FrameEvent) -> Option<String>,
+) -> Result<Vec<u8>> {
+    let packets: Vec<_> = frames.iter().map(|frame| (frame, packet(frame), comment(frame))).collect();
     let records = packets.iter().map(|(frame, packet, comment)| {
         // Wireshark calls a frame that ends early malformed, unless its length on the wire was greater.
         let (kept, wire_len) =

@@ -1,10 +1,13 @@
 //! Fields to tokens, and tokens back to names and values.
 
 mod advert;
+mod encoder;
 mod frame;
+mod lexicon;
 mod name;
 mod relation;
 mod rule;
+mod spelling;
 mod vocabulary;
 
 use std::collections::HashMap;
@@ -12,9 +15,12 @@ use std::collections::HashMap;
 use hashlink::LruCache;
 
 use self::advert::Advertised;
+pub use self::encoder::{Density, Encoder, Input, MAX_MOMENT_TOKENS, Recording};
+pub use self::lexicon::{Lexicon, Reading};
 pub use self::name::{Name, Own};
 use self::relation::Memory;
 pub use self::rule::{Habit, tokenized_fields};
+pub use self::spelling::Layout;
 pub use self::vocabulary::{Id, Vocabulary};
 use crate::stream::{Content, Moment, StreamKey, Streams};
 use crate::triage::{Event, Link};

@@ -25,6 +25,10 @@ impl Id {
     pub fn is_unknown(self) -> bool {
         self.class == UNKNOWN
     }
+
+    pub(super) fn is_learned(self) -> bool {
+        self.class >= FIRST_LEARNED
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,7 +93,7 @@ impl Vocabulary {
 
     /// Whether the model was trained on the kind of moment that these tokens describe.
     pub fn knows_step(&self, tokens: &[Token]) -> bool {
-        tokens.first().and_then(|step| self.encode(step)).is_some_and(|id| id.class >= FIRST_LEARNED)
+        tokens.first().and_then(|step| self.encode(step)).is_some_and(Id::is_learned)
     }
 
     /// The class of the defined values that training never saw, if there are any.

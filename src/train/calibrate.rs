@@ -4,16 +4,16 @@ use anyhow::Result;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use super::corpus::{Episode, Sample, episodes};
+use super::corpus::{Sample, recordings};
 use super::distort::{distort, listened_to};
-use crate::detect::{LinkLosses, settled, token_id};
+use crate::detect::{LinkLosses, loss_of, token_id};
 use crate::model::{Batch, Scorer, Scores, Slot};
-use crate::token::Vocabulary;
+use crate::token::{Encoder, Recording};
 
 /// The links of each device. Each join counts twice: as captured, and as a worse sensor would have heard it.
 pub fn measure(
     scorer: &mut dyn Scorer,
-    vocabulary: &Vocabulary,
+    encoder: Encoder,
     held_out: &[Vec<&Sample>],
     seed: u64,
 ) -> Result<Vec<Vec<LinkLosses>>> {
@@ -21,24 +21,23 @@ pub fn measure(
     let device = |samples: &Vec<&Sample>| {
         let heard = samples.iter().flat_map(|sample| [listened_to(&sample.events), distort(&sample.events, &mut rng)]);
         heard
-            .map(|events| episodes(&events).unwrap_or_default())
-            .map(|link| losses(&mut *scorer, vocabulary, &link))
+            .map(|events| recordings(&events).unwrap_or_default())
+            .map(|link| losses(&mut *scorer, encoder, &link))
             .collect()
     };
     held_out.iter().map(device).collect()
 }
 
-fn losses(scorer: &mut dyn Scorer, vocabulary: &Vocabulary, link: &[Episode]) -> Result<LinkLosses> {
+fn losses(scorer: &mut dyn Scorer, encoder: Encoder, link: &[Recording]) -> Result<LinkLosses> {
     let (mut batch, mut scores, mut moments) = (Batch::default(), Scores::default(), Vec::new());
     for episode in link {
-        for (index, tokens) in episode.iter().filter(|tokens| vocabulary.knows_step(tokens)).enumerate() {
-            let known = tokens.iter().filter_map(|token| Some((*token, token_id(vocabulary.encode(token)?))));
-            let (tokens, ids): (Vec<_>, Vec<_>) = known.unzip();
+        for (index, inputs) in encoder.episode(episode).iter().filter(|inputs| !inputs.is_empty()).enumerate() {
+            let ids: Vec<_> = inputs.iter().map(|input| token_id(input.id)).collect();
             batch.clear();
             batch.push(Slot(0), index == 0, &ids);
             scorer.score(&batch, f32::INFINITY, &mut scores)?;
             moments.push(
-                tokens.into_iter().zip(ids.iter().zip(&scores.losses).map(|(&id, &loss)| settled(id, loss))).collect(),
+                inputs.iter().zip(&scores.losses).map(|(input, &loss)| (input.token, loss_of(input, loss))).collect(),
             );
         }
     }

@@ -9,7 +9,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
 use crate::stream::{Content, Moment, Progress, Step, StreamKey};
-use crate::token::{Token, Tokenizer};
+use crate::token::{Recording, Token, Tokenizer};
 use crate::triage::{self, Body, Event};
 use crate::wire::Mac;
 
@@ -22,13 +22,14 @@ const ROUTINE_RUN: usize = 64;
 pub type Episode = Vec<Vec<Token>>;
 
 /// The events of one station in one capture, or of what belongs to no station there.
+#[derive(Clone)]
 pub struct Sample {
     pub events: Vec<Event>,
     /// It is more than a link on which only data was heard, or a channel's beacons.
     pub is_join: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Corpus {
     pub devices: Vec<Vec<Sample>>,
     pub frames: u64,
@@ -99,23 +100,42 @@ fn joins(samples: &[Sample]) -> bool {
     samples.iter().any(|sample| sample.is_join)
 }
 
-/// The episodes that the detector would see, or `None` if the protocol shows a failure in them.
-pub fn episodes(events: &[Event]) -> Option<Vec<Episode>> {
-    let (mut tokenizer, mut healthy) = (Tokenizer::default(), true);
-    let (mut episodes, mut open) = (Vec::<Episode>::new(), BTreeMap::<StreamKey, usize>::new());
-    for event in events {
+/// Gathers the episodes that the detector would see.
+#[derive(Default)]
+pub(super) struct Recorder {
+    pub episodes: Vec<Recording>,
+    tokenizer: Tokenizer,
+    open: BTreeMap<StreamKey, usize>,
+    failed: bool,
+}
+
+impl Recorder {
+    pub fn read(&mut self, event: &Event) {
+        let Self { episodes, tokenizer, open, failed } = self;
         tokenizer.read(event, |moment, tokens| {
-            healthy &= is_healthy(&moment);
+            *failed |= !is_healthy(&moment);
             if moment.opens {
                 open.insert(moment.key, episodes.len());
-                episodes.push(Vec::new());
+                episodes.push(Recording::default());
             }
             if let Some(&episode) = open.get(&moment.key).filter(|_| moment.is_news()) {
-                episodes[episode].push(tokens);
+                episodes[episode].moments.push(moment);
+                episodes[episode].tokens.push(tokens);
             }
         });
     }
-    healthy.then_some(episodes)
+}
+
+/// `None` if the protocol shows a failure in them.
+pub fn recordings(events: &[Event]) -> Option<Vec<Recording>> {
+    let mut recorder = Recorder::default();
+    events.iter().for_each(|event| recorder.read(event));
+    (!recorder.failed).then_some(recorder.episodes)
+}
+
+/// The tokens of the [`recordings`].
+pub fn episodes(events: &[Event]) -> Option<Vec<Episode>> {
+    Some(recordings(events)?.into_iter().map(|recording| recording.tokens).collect())
 }
 
 /// A join that kept asking, or was cut short while it did, may have failed unheard, so it is not known to be healthy either.

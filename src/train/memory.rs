@@ -46,7 +46,7 @@ impl Plan {
     fn room_in(&self, available: usize) -> Result<usize> {
         let shape = match &self.base {
             Some(base) => base.checkpoint().shape.clone(),
-            None => self.preset.tokenizer.usual_shape()?,
+            None => self.preset.usual_shape()?,
         };
         let Estimate { host, gpu } =
             Estimate::of(self.architecture(), &shape, self.device, self.preset.recipe.threads)?;

@@ -2,10 +2,13 @@
 
 mod blur;
 mod calibrate;
+pub mod compare;
 mod corpus;
+pub mod curate;
 mod distort;
 pub mod eval;
 pub mod fit;
+mod forecast;
 mod lessons;
 mod memory;
 pub mod optimiser;
@@ -23,12 +26,14 @@ use tch::Device;
 
 pub use self::corpus::Corpus;
 use self::fit::Trainer;
+pub use self::forecast::{Forecast, Pair};
 pub use self::memory::Estimate;
-pub use self::preset::{Preset, Tokenizer};
+pub use self::preset::Preset;
 pub use self::resume::State;
 use self::runs::{Run, Runs};
 use crate::detect::{Engine, Meta, Model};
 use crate::model::{Architecture, Checkpoint, Counts, Network, Weights, scorer};
+use crate::token::Layout;
 
 pub struct Plan {
     pub preset: Preset,
@@ -43,11 +48,15 @@ impl Plan {
     pub fn check(&self) -> Result<()> {
         self.room()?;
         ensure!(
-            self.preset.tokenizer == Tokenizer::Fields,
-            "this version of airlint trains only with `tokenizer: fields`. To train a model of this size, copy the \
-             preset's file from config/presets/ and change that key"
+            self.base.as_ref().is_none_or(|base| base.encoder().layout() == Layout::Fields),
+            "only a model with `tokenizer: fields` can be fitted to a site. Train this one again without --from, on \
+             its captures and the site's"
         );
         Ok(())
+    }
+
+    fn layout(&self) -> Layout {
+        self.base.as_ref().map_or(self.preset.tokenizer, |base| base.encoder().layout())
     }
 
     fn architecture(&self) -> &Architecture {
@@ -77,6 +86,7 @@ pub fn train(corpus: Corpus, plan: &Plan, state: &State, progress: impl Fn(f32) 
         "tokens_per_step": tokens_per_step,
         "seed": seed,
         "frames": frames,
+        "density": runs.density,
         "devices": devices,
         "held_out_devices": runs.held_out_devices,
         "held_out_loss": runs.held_out_loss,
@@ -85,7 +95,7 @@ pub fn train(corpus: Corpus, plan: &Plan, state: &State, progress: impl Fn(f32) 
     if let Some(base) = base {
         provenance["base"] = base.id().into();
     }
-    let meta = Meta { vocabulary: runs.vocabulary, calibration: runs.calibration, provenance };
+    let meta = Meta { vocabulary: runs.vocabulary, lexicon: runs.lexicon, calibration: runs.calibration, provenance };
     Model::new(Checkpoint { architecture: architecture.clone(), shape: runs.shape, weights: runs.learned, meta })
 }
 
@@ -110,7 +120,12 @@ pub fn baseline(corpus: Corpus, plan: &Plan) -> Result<Engine> {
         let batches = (0..plan.preset.recipe.steps).map_while(|_| run.next_batch().ok());
         Ok((Box::new(Counts::fit(shape, batches.flatten())?), ()))
     })?;
-    let meta = Meta { vocabulary: runs.vocabulary, calibration: runs.calibration, provenance: json!({}) };
+    let meta = Meta {
+        vocabulary: runs.vocabulary,
+        lexicon: runs.lexicon,
+        calibration: runs.calibration,
+        provenance: json!({}),
+    };
     let (architecture, weights) = Default::default();
     let model = Model::new(Checkpoint { architecture, shape: runs.shape, weights, meta })?;
     Engine::with_scorer(Arc::new(model), runs.scorer)

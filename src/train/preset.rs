@@ -7,6 +7,7 @@ use super::corpus::FOLDS;
 use super::fit::Recipe;
 use crate::detect::Model;
 use crate::model::{Architecture, Shape};
+use crate::token::Layout;
 
 macro_rules! presets {
     ($($name:literal),*) => {
@@ -33,33 +34,11 @@ const PRESETS: &[(&str, &str)] = presets![
 const PAPER_TOKENS: usize = 69_842;
 const MAX_TOKENS_PER_STEP: usize = 1 << 20;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Tokenizer {
-    /// A token for each field and its value.
-    #[default]
-    Fields,
-    /// The PLUME paper's: a token for a field's name, and then tokens for its value.
-    Paper,
-    Bytes,
-}
-
-impl Tokenizer {
-    /// The vocabulary that a preset is sized with before there is a corpus: the built-in model's, or the paper's.
-    pub fn usual_shape(self) -> Result<Shape> {
-        Ok(match self {
-            Self::Fields => Model::builtin()?.checkpoint().shape.clone(),
-            Self::Paper => Shape::flat(PAPER_TOKENS),
-            Self::Bytes => Shape::flat(256),
-        })
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Preset {
     #[serde(default)]
-    pub tokenizer: Tokenizer,
+    pub tokenizer: Layout,
     /// A model that is fitted to a site keeps its own.
     #[serde(default)]
     pub architecture: Architecture,
@@ -68,33 +47,55 @@ pub struct Preset {
     /// Further models, each trained without a fifth of the devices and measured on those. More give a surer
     /// calibration, and each takes as long as the model itself.
     pub calibration_runs: usize,
+    /// Without it the last calibration run makes the model, which saves a run but never learns a fifth of the devices.
+    #[serde(default = "yes")]
+    pub final_run: bool,
 }
 
 impl Preset {
     /// A built-in preset, or else a YAML file of the same form.
     pub fn named(name: &str) -> Result<Preset> {
-        let text = match PRESETS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
-            Some(&(_, text)) => text.into(),
-            None => std::fs::read_to_string(name).with_context(|| {
-                format!(
-                    "{name:?} is neither a preset ({}) nor a readable file",
-                    Vec::from_iter(PRESETS.iter().map(|&(name, _)| name)).join(", ")
-                )
-            })?,
-        };
+        let text = built_in_or_file("preset", PRESETS, name)?;
         let preset: Preset = serde_yaml::from_str(&text).with_context(|| format!("cannot read the preset {name:?}"))?;
-        let tokens = preset.tokens_per_step;
+        preset.validate()?;
+        Ok(preset)
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        let tokens = self.tokens_per_step;
         ensure!(
             (1..=MAX_TOKENS_PER_STEP).contains(&tokens),
             "`tokens_per_step` must be from 1 to {MAX_TOKENS_PER_STEP}"
         );
-        ensure!((1..=FOLDS).contains(&preset.calibration_runs), "`calibration_runs` must be from 1 to {FOLDS}");
-        preset.recipe.validate()?;
-        Ok(preset)
+        ensure!((1..=FOLDS).contains(&self.calibration_runs), "`calibration_runs` must be from 1 to {FOLDS}");
+        self.recipe.validate()
+    }
+
+    /// The vocabulary that it is sized with before there is a corpus: the built-in model's, or the paper's.
+    pub fn usual_shape(&self) -> Result<Shape> {
+        Ok(match self.tokenizer {
+            Layout::Fields => Model::builtin()?.checkpoint().shape.clone(),
+            Layout::Paper => Shape::flat(PAPER_TOKENS),
+            Layout::Bytes => Shape::flat(256),
+        })
     }
 
     /// The models that a training makes: those for calibration, and then the real one.
     pub fn runs(&self) -> usize {
-        self.calibration_runs + 1
+        self.calibration_runs + usize::from(self.final_run)
+    }
+}
+
+fn yes() -> bool {
+    true
+}
+
+pub(super) fn built_in_or_file(what: &str, built_in: &[(&str, &str)], name: &str) -> Result<String> {
+    match built_in.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+        Some(&(_, text)) => Ok(text.into()),
+        None => std::fs::read_to_string(name).with_context(|| {
+            let names = Vec::from_iter(built_in.iter().map(|&(name, _)| name)).join(", ");
+            format!("{name:?} is neither a {what} ({names}) nor a readable file")
+        }),
     }
 }

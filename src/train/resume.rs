@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::corpus::{FOLDS, episodes};
+use super::corpus::{FOLDS, recordings};
 use super::distort::listened_to;
 use super::fit::{Recipe, Snapshot, Trainer};
 use super::optimiser::Moments;
@@ -173,8 +173,12 @@ fn key(corpus: &Corpus, plan: &Plan) -> Result<String> {
         for sample in samples {
             (device, sample.is_join).hash(&mut hasher);
             sample.events.iter().for_each(|event| event.clock.hash(&mut hasher));
-            let episodes = episodes(&listened_to(&sample.events));
-            episodes.iter().flatten().flatten().flatten().for_each(|token| (token.name, token.class).hash(&mut hasher));
+            for episode in recordings(&listened_to(&sample.events)).unwrap_or_default() {
+                episode.tokens.iter().flatten().for_each(|token| (token.name, token.class).hash(&mut hasher));
+                // The other tokenizers read more of a frame than these tokens hold.
+                let frames = episode.moments.iter().filter_map(|moment| moment.frame());
+                frames.for_each(|frame| (frame.time.0, frame.bytes.len()).hash(&mut hasher));
+            }
         }
     }
     Ok(format!("{:016x}", hasher.finish()))

@@ -14,7 +14,7 @@ use super::rehearsal::Rehearsal;
 use super::{Corpus, Plan, calibrate};
 use crate::detect::{Calibration, LinkLosses, Model, mean_loss};
 use crate::model::{Scorer, Shape, TokenId};
-use crate::token::Vocabulary;
+use crate::token::{Density, Encoder, Lexicon, Vocabulary};
 
 /// With fewer, too few are held out to say what a healthy stranger looks like.
 const MIN_DEVICES: usize = 20;
@@ -35,11 +35,13 @@ pub(super) struct Run<'a> {
     rng: Xoshiro256PlusPlus,
 }
 
-/// What the run on all devices made, and what the others say about it.
+/// What the last run made, and what the held-out devices say about it.
 pub(super) struct Outcome<T> {
     pub scorer: Box<dyn Scorer>,
     pub learned: T,
     pub vocabulary: Vocabulary,
+    pub lexicon: Option<Lexicon>,
+    pub density: Density,
     pub shape: Shape,
     pub calibration: Calibration,
     pub held_out_devices: usize,
@@ -47,11 +49,12 @@ pub(super) struct Outcome<T> {
 }
 
 struct Finished<T> {
-    /// Only of the run on all devices, so that the others' memory is free again.
-    made: Option<(Box<dyn Scorer>, T)>,
-    vocabulary: Vocabulary,
+    /// Only of the last run, so that the others' memory is free again.
+    made: Option<Made<T>>,
     held_out: Vec<Vec<LinkLosses>>,
 }
+
+type Made<T> = (Box<dyn Scorer>, T, Vocabulary, Option<Lexicon>, Density);
 
 #[derive(Debug, thiserror::Error)]
 #[error("another run failed")]
@@ -95,19 +98,21 @@ impl<'a> Runs<'a> {
         });
         results.sort_by_key(|(index, result)| (result.as_ref().is_err_and(|error| error.is::<Abandoned>()), *index));
         let mut folds = results.into_iter().map(|(_, result)| result).collect::<Result<Vec<_>>>()?;
-        let last = folds.pop().and_then(|last| Some((last.made?, last.vocabulary)));
-        let ((scorer, learned), vocabulary) = last.expect("the run on all devices comes last");
+        let last = folds.last_mut().and_then(|last| last.made.take());
+        let (scorer, learned, vocabulary, lexicon, density) = last.expect("the last run makes the model");
         let held_out: Vec<_> = folds.into_iter().flat_map(|fold| fold.held_out).collect();
         Ok(Outcome {
             scorer,
             learned,
-            shape: Shape::new(vocabulary.class_counts()),
+            shape: Shape::new(Encoder { vocabulary: &vocabulary, lexicon: lexicon.as_ref() }.class_counts()),
             calibration: Calibration::fit_above(
                 self.plan.base.as_ref().map(Model::calibration),
                 &vocabulary,
                 &held_out,
             ),
             vocabulary,
+            lexicon,
+            density,
             held_out_devices: held_out.len(),
             held_out_loss: mean_loss(held_out.iter().flatten().flatten().flatten().map(|&(_, loss)| loss)),
         })
@@ -118,25 +123,26 @@ impl<'a> Runs<'a> {
         let (samples, unseen) = self.corpus.split((index < preset.calibration_runs).then_some(index));
         let known = base.as_ref().map(|base| base.vocabulary().clone()).unwrap_or_default();
         let tokens = preset.tokens_per_step - self.rehearsal.as_ref().map_or(0, Rehearsal::tokens_per_step);
-        let mut lessons = Lessons::new(samples, known, tokens, *seed);
+        let mut lessons = Lessons::new(samples, known, tokens, self.plan);
         if let Some(rehearsal) = &self.rehearsal {
             rehearsal.widen(&mut lessons.blur);
         }
         let mut run = Run { index, runs: self, lessons, rng: Xoshiro256PlusPlus::seed_from_u64(*seed) };
         let (mut scorer, learned) = fit(&mut run)?;
-        let held_out = calibrate::measure(&mut *scorer, run.vocabulary(), &unseen, *seed)?;
-        let made = (index == preset.calibration_runs).then_some((scorer, learned));
-        Ok(Finished { made, vocabulary: run.vocabulary().clone(), held_out })
+        let (encoder, density) = (run.lessons.encoder(), run.lessons.density);
+        let held_out = calibrate::measure(&mut *scorer, encoder, &unseen, *seed)?;
+        let made = || (scorer, learned, encoder.vocabulary.clone(), encoder.lexicon.cloned(), density);
+        Ok(Finished { made: (index + 1 == preset.runs()).then(made), held_out })
     }
 }
 
 impl Run<'_> {
     pub fn vocabulary(&self) -> &Vocabulary {
-        self.lessons.vocabulary()
+        self.lessons.encoder().vocabulary
     }
 
     pub fn shape(&self) -> Shape {
-        Shape::new(self.vocabulary().class_counts())
+        Shape::new(self.lessons.encoder().class_counts())
     }
 
     /// An error when another run has failed, so that going on is of no use.

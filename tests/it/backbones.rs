@@ -1,12 +1,30 @@
-//! The two backbones: against transformers, at the paper's sizes, and through the program's commands.
+//! The PLUME family: backbones, tokenizers, curation, generation and comparisons.
 
 mod commands;
+mod compare;
+mod curate;
 mod full_size;
+mod generate;
 mod peers;
+mod spelling;
+pub mod tokenizers;
+
+use std::path::PathBuf;
 
 use airlint::model::{Batch, Scorer, Scores, Shape, Slot, TokenId};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
+
+use crate::train::recordings;
+
+const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/ap-full.pcap");
+/// The station that it refuses.
+const STATION: &str = "32:5e:36:0b:2b:b0";
+
+/// Short joins of just enough devices to train on.
+fn simple_joins() -> Vec<PathBuf> {
+    ["join-open", "join-psk", "join-pmf"].into_iter().flat_map(|part| recordings("train", part)).collect()
+}
 
 fn random_tokens(shape: &Shape, count: usize) -> Vec<TokenId> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);

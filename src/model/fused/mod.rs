@@ -7,6 +7,7 @@ mod backward;
 mod block;
 mod ends;
 mod gated;
+mod generator;
 mod gpt;
 mod gradient;
 mod lanes;
@@ -26,6 +27,7 @@ use std::ops::Range;
 
 use pulp::{Arch, Simd, WithSimd};
 
+pub use generator::Generator;
 pub use gradient::FusedGradient;
 pub use product::square_product;
 pub use reader::Reader;

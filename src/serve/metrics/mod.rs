@@ -129,7 +129,7 @@ impl Metrics {
 
     pub fn scored(&self, Scored { moment, tokens, score, cause, .. }: &Scored) {
         self.score.observe(f64::from(*score));
-        self.tokens.inc_by(tokens.len() as u64);
+        self.tokens.inc_by(tokens.iter().flat_map(|judged| judged.pieces()).count() as u64);
         let StreamKey::Station(link) = moment.key else { return };
         if let Some(took) = moment.outcome.joined {
             self.join_seconds.observe(took.as_secs_f64());

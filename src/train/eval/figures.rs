@@ -1,6 +1,6 @@
 //! From a detector's verdict on each labelled link to its figures.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Label;
 use super::trial::{Prediction, Trial};
@@ -17,7 +17,7 @@ pub(super) struct Verdict {
 }
 
 /// A figure is `None` where the labels or the detector give nothing to judge.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Figures {
     /// Against the healthy links.
     pub auroc: Option<f64>,
@@ -31,6 +31,9 @@ pub struct Figures {
     /// In nats a token.
     pub loss: Option<f64>,
     pub perplexity: Option<f64>,
+    pub bits_per_frame: Option<f64>,
+    /// The share of frames whose every token was the likeliest.
+    pub whole_frames: Option<f64>,
 }
 
 impl Verdict {
@@ -73,7 +76,9 @@ impl Figures {
         let mut sum = Prediction::default();
         links.iter().for_each(|link| sum += link.prediction);
         let [top_1, top_5, loss] = [sum.top_1 as f64, sum.top_5 as f64, sum.loss].map(|n| ratio(n, sum.tokens as f64));
-        Self { top_1, top_5, loss, perplexity: loss.map(f64::exp), ..Self::default() }
+        let [bits_per_frame, whole_frames] =
+            [sum.frame_loss / std::f64::consts::LN_2, sum.whole_frames as f64].map(|n| ratio(n, sum.frames as f64));
+        Self { top_1, top_5, loss, perplexity: loss.map(f64::exp), bits_per_frame, whole_frames, ..Self::default() }
     }
 }
 

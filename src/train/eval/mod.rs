@@ -15,14 +15,14 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 pub use self::comparison::Comparison;
-use self::figures::{Figures, Verdict, ratio};
+pub use self::figures::Figures;
+use self::figures::{Verdict, ratio};
 pub(super) use self::labels::{Label, names_captures};
 pub use self::metrics::Metrics;
 pub(super) use self::sheet::{Sheet, Text};
 use self::trial::{Trial, Witness, addresses};
 use crate::detect::classifier::HEALTHY;
-use crate::detect::{self, Detector, Engine, Finder, ScoreBy};
-use crate::model::DeviceChoice;
+use crate::detect::{self, Detector, Engine, Finder};
 use crate::triage;
 
 /// An alarm on such a link is neither right nor wrong.
@@ -69,6 +69,7 @@ pub struct Air {
 }
 
 /// The captures to judge, each with its labels.
+#[derive(Debug)]
 pub struct Cases {
     labels: BTreeMap<PathBuf, Vec<Label>>,
     air: BTreeSet<PathBuf>,
@@ -76,7 +77,8 @@ pub struct Cases {
 
 /// The detectors to compare.
 pub struct Panel {
-    detectors: Vec<(Detector, ScoreBy)>,
+    detectors: Vec<Detector>,
+    settings: detect::Settings,
 }
 
 impl Label {
@@ -114,44 +116,34 @@ impl Cases {
 
 /// A model that is judged on what it was fitted to looks better than it is. A copy counts as the same file.
 pub fn check_apart<'a>(judged: impl Iterator<Item = &'a Path>, training: &[PathBuf]) -> Result<()> {
-    let hash = |path: &Path| {
-        let hash =
-            || anyhow::Ok(*blake3::Hasher::new().update_reader(std::fs::File::open(path)?)?.finalize().as_bytes());
-        hash().with_context(|| format!("cannot read {path:?}"))
-    };
-    let judged = judged.map(hash).collect::<Result<BTreeSet<_>>>()?;
+    let judged = judged.map(fingerprint).collect::<Result<BTreeSet<_>>>()?;
     for path in training {
-        ensure!(!judged.contains(&hash(path)?), "{path:?} is both learnt from and judged; keep it out of one");
+        ensure!(!judged.contains(&fingerprint(path)?), "{path:?} is both learnt from and judged; keep it out of one");
     }
     Ok(())
 }
 
+pub(super) fn fingerprint(file: &Path) -> Result<[u8; 32]> {
+    let hash = || anyhow::Ok(*blake3::Hasher::new().update_reader(std::fs::File::open(file)?)?.finalize().as_bytes());
+    hash().with_context(|| format!("cannot read {file:?}"))
+}
+
 impl Panel {
-    pub fn new(
-        engine: Engine,
-        device: DeviceChoice,
-        baseline: Option<Engine>,
-        settings: &detect::Settings,
-    ) -> Result<Panel> {
-        let detector = |engine, score| (Detector::new(engine, detect::Settings { score, ..settings.clone() }), score);
-        let explaining = |engine| {
-            let (detector, score) = detector(engine, settings.score);
-            (detector.explaining_all(), score)
-        };
-        let by_mean = detector(Engine::new(engine.model().clone(), device)?, ScoreBy::FrameMean);
-        Ok(Panel { detectors: [explaining(engine), by_mean].into_iter().chain(baseline.map(explaining)).collect() })
+    pub fn new(engine: Engine, baseline: Option<Engine>, settings: &detect::Settings) -> Panel {
+        let detector = |engine| Detector::new(engine, settings.clone()).explaining_all();
+        Panel { detectors: [engine].into_iter().chain(baseline).map(detector).collect(), settings: settings.clone() }
     }
 
     pub fn judge(mut self, cases: &Cases, settings: &triage::Settings, progress: impl Fn()) -> Result<Report> {
         let mut verdicts = BTreeMap::<Method, Vec<(&Label, Verdict)>>::new();
         let (mut false_alarms, mut seconds) = (BTreeMap::<Method, usize>::new(), 0.0);
         for (capture, labels) in &cases.labels {
-            let heard = trial::hear(capture, settings, &mut self.detectors);
+            let heard = trial::hear(capture, settings, &self.settings, &mut self.detectors);
             let (witnesses, length) = match labels.first() {
                 Some(label) => heard.with_context(|| label.place.clone())?,
                 None => heard?,
             };
-            labels.iter().try_for_each(|label| check_present(label, &witnesses[0].alone))?;
+            labels.iter().try_for_each(|label| check_present(label, &witnesses[0].alone.trial))?;
             let is_air = cases.air.contains(capture);
             seconds += if is_air { length.as_secs_f64() } else { 0.0 };
             for (method, trial) in trials(witnesses) {
@@ -176,7 +168,7 @@ impl Panel {
         let per_hour = |(&method, &count): (&Method, &usize)| (method, ratio(count as f64, seconds / 3600.0));
         let false_alarms_per_hour = false_alarms.iter().map(per_hour).collect();
         Ok(Report {
-            model: self.detectors[0].0.model().id().into(),
+            model: self.detectors[0].model().id().into(),
             methods: verdicts.keys().copied().collect(),
             healthy: category(&verdicts, true, Label::is_healthy),
             faults: names.into_iter().filter(|&name| name != HEALTHY).map(fault).collect(),
@@ -201,11 +193,9 @@ fn check_present(label: &Label, trial: &Trial) -> Result<()> {
 
 /// The witnesses are in the order of the panel's detectors.
 fn trials(witnesses: Vec<Witness>) -> Vec<(Method, Trial)> {
-    let product = Trial { alarms: witnesses[0].incidents(None), streams: witnesses[0].alone.streams.clone() };
+    let product = Trial { alarms: witnesses[0].incidents(None), streams: witnesses[0].alone.trial.streams.clone() };
     let protocol = Trial { alarms: witnesses[0].incidents(Some(Finder::Protocol)), streams: BTreeMap::new() };
-    let mut alone: Vec<_> = witnesses.into_iter().map(|witness| witness.alone).collect();
-    // The frame mean predicts nothing of its own.
-    alone[1].streams.values_mut().for_each(|stream| stream.prediction = Default::default());
+    let alone = witnesses.into_iter().flat_map(|witness| [witness.alone.trial, witness.by_mean.trial]);
     let alone = [Method::Model, Method::FrameMean, Method::Ngram].into_iter().zip(alone);
     [(Method::Product, product), (Method::Protocol, protocol)].into_iter().chain(alone).collect()
 }

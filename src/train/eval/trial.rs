@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Label;
-use crate::detect::{Alert, Cause, Detector, Finder, Judged, Observer, Origin, ScoreBy, Scored};
+use crate::detect::{self, Alert, Cause, Detector, Finder, Judged, Observer, Origin, ScoreBy, Scored, mean_loss};
 use crate::report::findings::Findings;
 use crate::stream::StreamKey;
 use crate::token::Name;
@@ -42,33 +42,49 @@ pub(super) struct Stream {
     pub prediction: Prediction,
 }
 
-/// Sums over tokens.
+/// Sums over tokens, and over the frames among their moments.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Prediction {
     pub tokens: u64,
     pub top_1: u64,
     pub top_5: u64,
     pub loss: f64,
+    pub frames: u64,
+    /// Those whose every token was the likeliest.
+    pub whole_frames: u64,
+    pub frame_loss: f64,
 }
 
 /// A detector's incidents, and beside them what its scores alone would raise.
 pub(super) struct Witness {
     findings: Findings,
+    muted: Vec<Name>,
+    pub alone: Alone,
+    /// It predicts nothing of its own.
+    pub by_mean: Alone,
+}
+
+pub(super) struct Alone {
     threshold: f32,
     by: ScoreBy,
-    pub alone: Trial,
+    pub trial: Trial,
 }
 
 /// Reads `capture` once for all the detectors, and also gives its length.
 pub(super) fn hear(
     capture: &Path,
     settings: &triage::Settings,
-    detectors: &mut [(Detector, ScoreBy)],
+    detect: &detect::Settings,
+    detectors: &mut [Detector],
 ) -> Result<(Vec<Witness>, Duration)> {
     let mut listeners = Vec::new();
-    for (detector, by) in detectors {
-        let (threshold, findings, alone) = (detector.threshold(), Findings::default(), Trial::default());
-        listeners.push((detector.open(Origin::default()), detector, Witness { findings, threshold, by: *by, alone }));
+    for detector in detectors {
+        let [alone, by_mean] = [detect.score, ScoreBy::FrameMean].map(|by| {
+            let threshold = detector.model().calibration().threshold(by, detect.false_alarm_rate);
+            Alone { threshold, by, trial: Trial::default() }
+        });
+        let witness = Witness { findings: Findings::default(), muted: detect.muted_fields(), alone, by_mean };
+        listeners.push((detector.open(Origin::default()), detector, witness));
     }
     let mut end = Clock::default();
     triage::read_files(&[capture.into()], settings, |event| {
@@ -102,8 +118,16 @@ impl Observer for Witness {
         self.findings.alert(alert);
     }
 
-    fn scored(&mut self, &Scored { moment, tokens, score, .. }: &Scored) {
-        let stream = self.alone.streams.entry(moment.key).or_default();
+    fn scored(&mut self, scored: &Scored) {
+        let counted = scored.tokens.iter().filter(|judged| !self.muted.contains(&judged.token.name));
+        self.by_mean.hear(scored, mean_loss(counted.flat_map(Judged::pieces).map(|piece| piece.loss)));
+        self.alone.hear(scored, scored.score).prediction += Prediction::of_moment(scored);
+    }
+}
+
+impl Alone {
+    fn hear(&mut self, &Scored { moment, tokens, .. }: &Scored, score: f32) -> &mut Stream {
+        let stream = self.trial.streams.entry(moment.key).or_default();
         if stream.score < self.threshold && score >= self.threshold {
             let culprit = match self.by {
                 ScoreBy::WorstField => tokens.iter().find(|judged| judged.score >= self.threshold),
@@ -111,10 +135,10 @@ impl Observer for Witness {
             };
             let evidence = culprit.map(|judged| (judged.token.name, moment.frame().map(|frame| frame.number)));
             let (station, bssid) = addresses(moment.key);
-            self.alone.alarms.push(Alarm { station, bssid, cause: None, evidence });
+            self.trial.alarms.push(Alarm { station, bssid, cause: None, evidence });
         }
         stream.score = stream.score.max(score);
-        tokens.iter().for_each(|judged| stream.prediction += Prediction::of(judged));
+        stream
     }
 }
 
@@ -146,6 +170,15 @@ fn concerns(label: &Label, (station, bssid): (Option<Mac>, Option<Mac>)) -> bool
 }
 
 impl Prediction {
+    fn of_moment(Scored { moment, tokens, .. }: &Scored) -> Self {
+        let mut sum = Self::default();
+        tokens.iter().flat_map(Judged::pieces).for_each(|piece| sum += Self::of(piece));
+        match moment.is_frame() && sum.tokens > 0 {
+            true => Self { frames: 1, whole_frames: (sum.top_1 == sum.tokens).into(), frame_loss: sum.loss, ..sum },
+            false => sum,
+        }
+    }
+
     /// A token is among the best `n` when its field is, and its value is for that field.
     fn of(judged: &Judged) -> Self {
         let within = |n| {
@@ -153,7 +186,7 @@ impl Prediction {
             let expected = judged.expectation.as_ref();
             u64::from(expected.is_some_and(|e| has(&e.fields, judged.id.field) && has(&e.values, judged.id.value)))
         };
-        Self { tokens: 1, top_1: within(1), top_5: within(5), loss: judged.loss.total().into() }
+        Self { tokens: 1, top_1: within(1), top_5: within(5), loss: judged.loss.total().into(), ..Self::default() }
     }
 }
 
@@ -163,5 +196,8 @@ impl std::ops::AddAssign for Prediction {
         self.top_1 += other.top_1;
         self.top_5 += other.top_5;
         self.loss += other.loss;
+        self.frames += other.frames;
+        self.whole_frames += other.whole_frames;
+        self.frame_loss += other.frame_loss;
     }
 }

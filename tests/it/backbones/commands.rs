@@ -40,7 +40,7 @@ fn the_presets_have_the_papers_sizes() {
 fn what_cannot_be_trained_is_refused_before_any_capture_is_read() {
     let folder = tempfile::tempdir().unwrap();
     for (preset, reason) in [
-        ("tokenizer: bytes", "only with `tokenizer: fields`"),
+        ("tokenizer: words", "expected one of `fields`, `paper`, `bytes`"),
         ("architecture: {backbone: gpt, layers: 2, width: 32, heads: 3, context: 64}", "must divide"),
         ("architecture: {backbone: gpt, layers: 2, width: 32, heads: 2, context: 1}", "`context` is 1"),
         ("architecture: {backbone: gpt, layers: 64, width: 4096, heads: 2, context: 64}", "parameters; the limit is"),

@@ -31,8 +31,9 @@ fn peak_bytes() -> usize {
 }
 
 fn step_save_load_and_score(name: &str) {
-    let Preset { tokenizer, architecture, recipe, .. } = Preset::named(name).unwrap();
-    let meta = padded_meta(tokenizer.usual_shape().unwrap().total_classes());
+    let preset = Preset::named(name).unwrap();
+    let meta = padded_meta(preset.usual_shape().unwrap().total_classes());
+    let Preset { architecture, recipe, .. } = preset;
     let shape = Shape::new(meta.vocabulary.class_counts());
     assert_eq!(shape.total_classes(), 69_842);
     // Forgets the peak so far.

@@ -11,6 +11,7 @@ use airlint::serve::proto::{Alert, Field, RollbackModelRequest};
 
 use super::air::{AP, Air, Healthy, refused, station};
 use super::harness::{Daemon, Site, json_values, refusal, wait_until};
+use crate::backbones::tokenizers::SPELLED;
 use crate::support::output_of;
 
 /// A checkpoint with another size and another vocabulary than the built-in one.
@@ -152,10 +153,11 @@ fn a_hangup_takes_the_configured_model_only_when_it_has_changed_and_is_sound() {
 }
 
 #[test]
-fn swaps_between_mamba2_and_gpt_in_mid_join_leave_the_alert_as_it_would_have_been() {
+fn swaps_between_backbones_and_tokenizers_in_mid_join_leave_the_alert_as_it_would_have_been() {
     let site = Site::new();
     site.write("mamba2", Model::builtin().unwrap().checkpoint().to_bytes().unwrap());
     fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("models/gpt.safetensors"), site.path("gpt")).unwrap();
+    SPELLED.iter().for_each(|(name, model)| _ = fs::copy(model, site.path(name)).unwrap());
     let mut daemon = site.start("-r -");
     let (mut air, mut sent) = (daemon.air(), 0.0);
     let mut alert_of = |number, models: [&str; 4]| {
@@ -174,4 +176,10 @@ fn swaps_between_mamba2_and_gpt_in_mid_join_leave_the_alert_as_it_would_have_bee
     assert_eq!(alert_of(3, ["mamba2", "gpt", "gpt", "mamba2"]), mamba2);
     assert_eq!(alert_of(4, ["gpt", "mamba2", "mamba2", "gpt"]), gpt);
     assert!(mamba2.0 == gpt.0 && mamba2.0.0 == "ap_full" && mamba2.1 != gpt.1, "{mamba2:?} {gpt:?}");
+    // These two are barely trained, so what surprises them in passing stays in the alert.
+    for (number, models) in [(5, ["paper", "bytes", "paper", "mamba2"]), (6, ["mamba2", "bytes", "gpt", "paper"])] {
+        let ((cause, ..), (.., fields)) = alert_of(number, models);
+        assert!(cause == "ap_full" && fields[0].seen.as_deref() == Some("17"), "{fields:?}");
+        assert_eq!(fields[0] == mamba2.1.2[0], models[3] == "mamba2");
+    }
 }

@@ -1,0 +1,54 @@
+//! `airlint curate`: a varied corpus from a pile of captures.
+
+use std::fs;
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::train::bar;
+use crate::capture::capture_files;
+use crate::report::corpus;
+use crate::train::curate::Curation;
+
+/// Pick a varied corpus for `train` from a pile of captures
+///
+/// Clusters the captures by what they would teach, keeps the most typical of each cluster and then those that add
+/// most, and thins beacons to under 5% of the frames. The copies have their secrets replaced and their payloads cut.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  airlint curate captures/ --out corpus/ --keep 500\n  \
+                        airlint train corpus/ --out own.safetensors")]
+pub struct Args {
+    /// pcap or pcapng files (gzipped or not), or folders of them
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A new or empty folder for the corpus
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// How many captures to keep [default: a third]
+    #[arg(long, value_name = "N")]
+    keep: Option<NonZeroUsize>,
+}
+
+pub fn run(Args { files, out, keep }: Args) -> Result<()> {
+    let (captures, failure) = (capture_files(&files)?, || format!("cannot write the corpus {out:?}"));
+    // The corpus is written beside its place and then moved there, so that a failure leaves no half of one.
+    let prepare = || {
+        fs::create_dir_all(&out)?;
+        ensure!(out.read_dir()?.next().is_none(), "it is not empty; name a new folder");
+        let place = out.canonicalize()?;
+        let draft = tempfile::tempdir_in(place.parent().unwrap_or(&place))?;
+        fs::set_permissions(&draft, place.metadata()?.permissions())?;
+        Ok((draft, place))
+    };
+    let (draft, place) = prepare().with_context(failure)?;
+    let reading = bar("reading", captures.len())?;
+    let curation = Curation::new(&captures, keep.map(usize::from), || reading.inc(1));
+    reading.finish_and_clear();
+    let curation = curation?;
+    corpus::write(&curation, draft.path()).and_then(|()| Ok(fs::rename(&draft, place)?)).with_context(failure)?;
+    std::io::stdout().write_all(corpus::text(&curation).as_bytes())?;
+    eprintln!("wrote {out:?}; {} there gives the reason for each capture", corpus::MANIFEST);
+    Ok(())
+}
