@@ -38,11 +38,28 @@ impl Diagnosis {
             Symptom::ConfirmIgnored { tries } => {
                 error(BadPassword, "SAE failed", &format!("the AP ignored {tries} confirms, so the passwords differ"))
             }
-            Symptom::M2Rejected { tries } => error(
-                BadPassword,
-                keys,
-                &format!("the AP asked again after each of {tries} M2s, so the passwords differ"),
-            ),
+            Symptom::Ignored { tries } => {
+                let why = format!("the AP answered none of {tries} requests, or the station heard no answer");
+                Self::new(Refused, Severity::Warning, format!("The {step} got nowhere"), why)
+            }
+            Symptom::Dismissed { times, reason } => {
+                let why = format!("it answered {times} associations in a minute with a disconnect{}", cite(reason));
+                error(Refused, "The AP turns the station away", &why)
+            }
+            Symptom::Abandoned { times } => {
+                error(HandshakeFailed, "The handshake keeps failing", &format!("{times} in a minute ended unfinished"))
+            }
+            Symptom::M2Rejected { tries, passphrase: true } => {
+                error(BadPassword, keys, &format!("the AP accepted none of {tries} M2s, so the passwords differ"))
+            }
+            Symptom::M2Rejected { tries, passphrase: false } => {
+                let why = format!("the AP accepted none of {tries} M2s, so the keys from SAE, EAP or a cache differ");
+                error(HandshakeFailed, keys, &why)
+            }
+            Symptom::M4Ignored { tries } => {
+                let why = format!("the AP sent M3 {tries} times, and did not hear or accept the station's M4");
+                error(EapolTimeout, "The join timed out", &why)
+            }
             Symptom::Unanswered { message, tries } => error(
                 EapolTimeout,
                 "The join timed out",
@@ -57,7 +74,7 @@ impl Diagnosis {
                 &format!("the two sides disagree on the security settings (reason {reason})"),
             ),
             Symptom::Broken => {
-                error(HandshakeFailed, "The handshake failed", "the sensor heard too little to tell why")
+                error(HandshakeFailed, "The handshake failed", "the frames that were heard do not tell why")
             }
             Symptom::EapRejected { method } => error(
                 BadPassword,
@@ -78,8 +95,11 @@ impl Diagnosis {
             Symptom::LeaseRefused { .. } => {
                 error(DhcpFailed, "The station got no address", "the server keeps refusing (NAK)")
             }
+            Symptom::LeaseDeclined { times } => {
+                error(DhcpFailed, "The station got no address", &format!("it found {times} in a minute already in use"))
+            }
             Symptom::Dropped { times, reason } => {
-                let reason = reason.map(|reason| format!(" (reason {reason})")).unwrap_or_default();
+                let reason = cite(reason);
                 error(
                     DeauthLoop,
                     "The station cannot stay connected",
@@ -174,7 +194,7 @@ impl Diagnosis {
             Cause::BssChanged => "If nobody reconfigured this AP, look for another device that uses its BSSID.",
             Cause::Malformed => "Open the frame in Wireshark, and check the sender's driver or firmware.",
             Cause::HandshakeFailed => {
-                "Check the station's password first; move the sensor so that it hears both sides."
+                "Check the station's credentials and its log, and that the sensor hears both sides."
             }
             Cause::Unexpected => {
                 "Look at this field with `airlint explain`. If it is normal here, mute it or train on this site."
@@ -196,8 +216,16 @@ impl Diagnosis {
     }
 }
 
+fn cite(reason: Option<u16>) -> String {
+    reason.map(|reason| format!(" (reason {reason})")).unwrap_or_default()
+}
+
 fn contrast(report: &FieldReport) -> String {
-    let expected = report.expected.first().map(|expected| format!(", expected {}", expected.value));
+    // A value can be odd only as a relation: an answer that is right, but to no open question.
+    let expected = report.expected.first().map(|expected| match expected.value == report.seen {
+        true => ", which does not fit the frames before it".into(),
+        false => format!(", expected {}", expected.value),
+    });
     format!("{} was {}{}", report.name, report.seen, expected.unwrap_or_default())
 }
 

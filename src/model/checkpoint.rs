@@ -1,6 +1,6 @@
 //! A model in one safetensors file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{File, Permissions};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -21,6 +21,8 @@ const FORMAT: u64 = 1;
 const KEY: &str = "airlint";
 /// Beside each ternary matrix that is stored in two bits a weight lies a tensor with this after its name.
 const MAGNITUDE: &str = ".magnitude";
+/// That text begins with this, and then with the CRC-32 of the rest of it and of all tensors, in eight hex digits.
+const CHECKSUM: &str = r#"{"checksum":""#;
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 const MAX_FILE_BYTES: u64 = 4 * MAX_PARAMETERS as u64 + MAX_HEADER_BYTES;
 
@@ -107,7 +109,9 @@ fn encode(weights: &Weights, header: &impl Serialize) -> Result<Vec<u8>> {
         };
         views.push((name.into(), view));
     }
-    let bytes = safetensors::serialize(views, Some(HashMap::from([(KEY.into(), serde_json::to_string(header)?)])))?;
+    let rest = format!("\",{}", &serde_json::to_string(header)?[1..]);
+    let text = format!("{CHECKSUM}{}{rest}", checksum(&rest, &views));
+    let bytes = safetensors::serialize(views, Some(HashMap::from([(KEY.into(), text)])))?;
     check_start(&bytes)?;
     Ok(bytes)
 }
@@ -139,8 +143,19 @@ fn decode<M: DeserializeOwned>(wanted: Objective, bytes: &[u8]) -> Result<(Weigh
         Objective::NextToken => bail!("it scores frames and labels none; `airlint teach` makes a classifier"),
         Objective::Classification => bail!("it is a classifier, which goes with --classifier"),
     }
+    let sealed = header.strip_prefix(CHECKSUM).and_then(|text| text.split_at_checked(8));
     let header = serde_json::from_str(header).map_err(unreadable)?;
-    Ok((arrays(&SafeTensors::deserialize(bytes)?)?, header))
+    let file = SafeTensors::deserialize(bytes)?;
+    let is_whole = sealed.is_some_and(|(stated, rest)| stated == checksum(rest, &file.tensors()));
+    ensure!(is_whole, "its checksum is wrong, so it is damaged or half written; copy it again");
+    Ok((arrays(&file)?, header))
+}
+
+fn checksum(text: &str, tensors: &[(String, TensorView)]) -> String {
+    let by_name: BTreeMap<_, _> = tensors.iter().map(|(name, view)| (name, view.data())).collect();
+    let mut hasher = crc32fast::Hasher::new();
+    [text.as_bytes()].into_iter().chain(by_name.into_values()).for_each(|bytes| hasher.update(bytes));
+    format!("{:08x}", hasher.finalize())
 }
 
 fn arrays(file: &SafeTensors) -> Result<Weights> {
@@ -261,6 +276,16 @@ mod tests {
             (edited(|_, arrays| arrays[5].1.values[0] = f32::INFINITY), "NaN or infinity"),
         ] {
             assert!(refusal(&bytes).contains(reason), "{reason}: {}", refusal(&bytes));
+        }
+    }
+
+    #[test]
+    fn every_flipped_bit_is_refused_or_changes_nothing() {
+        let bytes = small().to_bytes().unwrap();
+        for bit in 0..8 * bytes.len() {
+            let mut damaged = bytes.clone();
+            damaged[bit / 8] ^= 1 << (bit % 8);
+            assert!(Checkpoint::from_bytes(&damaged).ok().is_none_or(|loaded| loaded == small()), "{bit}");
         }
     }
 

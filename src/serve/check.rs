@@ -29,6 +29,7 @@ fn folder(settings: &Settings) -> Result<String> {
     let existing = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("/"));
     tempfile::tempfile_in(existing)
         .with_context(|| format!("cannot write in {existing:?}; choose another --data-dir"))?;
+    super::store::Store::check(&path.join("alerts.db"))?;
     Ok(format!("{path:?}"))
 }
 

@@ -86,6 +86,9 @@ impl Worker {
             self.store.upsert(changes, Timestamp::now())?;
             oldest.inspect(|oldest| self.metrics.store_seconds.observe(oldest.elapsed().as_secs_f64()));
             news.into_iter().for_each(|text| self.terminal.print(text));
+            if !thens.is_empty() {
+                self.store.consolidate();
+            }
             thens.into_iter().for_each(|then| then());
         }
         Ok(())

@@ -17,6 +17,8 @@ const SAE_PROGRESS: [u64; 3] = [76, 126, 127];
 const GROUP_NOT_SUPPORTED: u64 = 77;
 /// A client rarely knows more groups than this, so further refusals are not a negotiation.
 const MAX_GROUP_REFUSALS: u8 = 5;
+/// Clients ask three times in an attempt, and an AP that steers them to another band ignores an attempt or two.
+const MAX_UNANSWERED: u8 = 9;
 const FT_ELEMENT: u64 = 55;
 
 #[derive(Default)]
@@ -24,6 +26,10 @@ pub(super) struct Admission {
     /// The last request, and how often it came in a row.
     request: Option<(Step, Option<u64>)>,
     tries: u8,
+    /// The first of those that the AP has not answered, and how many there are.
+    unanswered: Option<(Arc<FrameEvent>, u8)>,
+    /// The AP's last answer, if that turned a group down.
+    pub group_refusal: Option<Failure>,
     confirms: u8,
     repeat: Option<Arc<FrameEvent>>,
     committed: bool,
@@ -43,6 +49,10 @@ impl Admission {
             let request = Some((step, sequence));
             self.tries = if request == self.request { self.tries.saturating_add(1) } else { 1 };
             self.request = request;
+            self.unanswered = match self.unanswered.take() {
+                Some((first, count)) if self.tries > 1 => Some((first, count.saturating_add(1))),
+                _ => Some((frame.clone(), 1)),
+            };
             self.confirms = if confirm {
                 self.confirms.saturating_add(1)
             } else if step == Step::Assoc {
@@ -58,6 +68,7 @@ impl Admission {
             }
             return None;
         }
+        self.unanswered = None;
         self.committed |= algorithm == Some(SAE);
         if confirm {
             self.confirms = 0;
@@ -65,12 +76,11 @@ impl Admission {
         let status = digest.uint(Field::StatusCode)?;
         self.group_refusals += u8::from(status == GROUP_NOT_SUPPORTED && self.group_refusals < MAX_GROUP_REFUSALS);
         let negotiating = status == GROUP_NOT_SUPPORTED && self.group_refusals < MAX_GROUP_REFUSALS;
-        if status == 0 || negotiating || step == Step::Auth && SAE_PROGRESS.contains(&status) {
-            return None;
-        }
         let proof = confirm || algorithm == Some(SHARED_KEY) && sequence == Some(4);
-        let stage = if step == Step::Assoc { Stage::Association } else { Stage::Authentication };
-        Some(Symptom::Refused { status: status as u16, proof }.at(stage, frame, Some(Field::StatusCode)))
+        let refusal = Symptom::Refused { status: status as u16, proof }.at(stage(step), frame, Some(Field::StatusCode));
+        self.group_refusal = negotiating.then(|| refusal.clone());
+        let goes_on = status == 0 || negotiating || step == Step::Auth && SAE_PROGRESS.contains(&status);
+        (!goes_on).then_some(refusal)
     }
 
     pub fn tries(&self) -> u8 {
@@ -82,6 +92,20 @@ impl Admission {
         let frame = self.repeat.as_ref().filter(|_| self.committed && self.confirms >= ending.patience())?;
         Some(Symptom::ConfirmIgnored { tries: self.confirms }.at(Stage::Authentication, frame, None))
     }
+
+    /// A station that asks again got no answer, whatever the sensor heard.
+    pub fn ignored(&self) -> Option<Failure> {
+        self.ignored_after(MAX_UNANSWERED)
+    }
+
+    pub fn ignored_after(&self, enough: u8) -> Option<Failure> {
+        let ((first, tries), (step, _)) = (self.unanswered.as_ref()?, self.request?);
+        (*tries >= enough).then(|| Symptom::Ignored { tries: *tries }.at(stage(step), first, None))
+    }
+}
+
+fn stage(step: Step) -> Stage {
+    if step == Step::Assoc { Stage::Association } else { Stage::Authentication }
 }
 
 /// A fast transition brings its keys along, and an open or WEP network has none to exchange.

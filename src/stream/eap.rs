@@ -12,13 +12,19 @@ const FAILURE: u64 = 4;
 const IDENTITY: u8 = 1;
 const NAK: u8 = 3;
 const TLS: u8 = 13;
+const PEAP: u8 = 25;
 /// WPS runs under this type.
 const EXPANDED: u8 = 254;
 const ALERT: u64 = 21;
+const HANDSHAKE: u64 = 22;
 const APPLICATION_DATA: u64 = 23;
 const CLOSE_NOTIFY: u8 = 0;
 /// An EAPOL-Start makes the AP ask again at once. Only a request after this long is a retry.
 const RETRY_GAP: Duration = Duration::from_millis(800);
+/// Servers hold back a rejection for up to this long, to slow down guessing.
+const REJECT_DELAY: Duration = Duration::from_secs(8);
+/// The reason for a disconnect that says what EAP-Failure says.
+const AUTHENTICATION_FAILED: u16 = 23;
 
 #[derive(Default)]
 pub(super) struct Eap {
@@ -31,6 +37,8 @@ pub(super) struct Eap {
     last: Option<(Side, Arc<FrameEvent>)>,
     method: Option<u8>,
     declined: bool,
+    /// The server has begun the TLS handshake.
+    certified: bool,
     tunnelled: bool,
     pub is_over: bool,
 }
@@ -57,6 +65,7 @@ impl Eap {
         self.method = Some(kind).filter(|&kind| kind > NAK).or(self.method);
 
         let record = digest.uint(Field::TlsContentType);
+        self.certified |= (from, record) == (Side::Ap, Some(HANDSHAKE));
         self.tunnelled |= record == Some(APPLICATION_DATA);
         let alert = digest.uint(Field::TlsAlertDescription).map(|alert| alert as u8);
         (record == Some(ALERT) && !self.tunnelled && alert != Some(CLOSE_NOTIFY)).then(|| {
@@ -68,18 +77,27 @@ impl Eap {
     /// EAP-Success or EAP-Failure.
     pub fn conclude(&mut self, digest: &Digest, frame: &Arc<FrameEvent>, waited: Duration) -> Option<Failure> {
         self.is_over = true;
-        if digest.uint(Field::EapCode) != Some(FAILURE) {
-            return None;
-        }
+        let failed = digest.uint(Field::EapCode) == Some(FAILURE);
+        failed.then(|| self.rejection(waited).at(Stage::Eap, frame, Some(Field::EapCode)))
+    }
+
+    fn rejection(&self, waited: Duration) -> Symptom {
         // Many APs report a server that never answered as a failure.
-        let symptom = match self.method {
+        let timeout = if self.tunnelled { REJECT_DELAY } else { MIN_TIMEOUT };
+        match self.method {
             _ if self.declined => Symptom::NoCommonMethod,
-            _ if self.answers > 0 && (self.tries > 1 || waited >= MIN_TIMEOUT) => Symptom::ServerSilent,
+            _ if self.answers > 0 && (self.tries > 1 || waited >= timeout) => Symptom::ServerSilent,
             _ if self.answers == 0 && self.tries > 1 => Symptom::Unanswered { message: "EAP", tries: self.tries },
             Some(TLS) => Symptom::TlsAborted { by_station: false, alert: None },
+            // The server's certificate came and no tunnel followed, so nobody has been asked for a password.
+            Some(PEAP) if self.certified && !self.tunnelled => Symptom::TlsAborted { by_station: true, alert: None },
             method => Symptom::EapRejected { method },
-        };
-        Some(symptom.at(Stage::Eap, frame, Some(Field::EapCode)))
+        }
+    }
+
+    /// The last frame of a conversation that never reached its end.
+    pub fn unfinished(&self) -> Option<&Arc<FrameEvent>> {
+        self.last.as_ref().filter(|_| !self.is_over && !self.is_wps()).map(|(_, frame)| frame)
     }
 
     pub fn is_wps(&self) -> bool {
@@ -106,7 +124,12 @@ impl Eap {
             tries @ 2.. if disconnected && hears_both => Symptom::Unanswered { message: "EAP", tries },
             2.. if disconnected => Symptom::Broken,
             _ if ending.timeout().is_some() && hears_both && *last_from == Side::Station => Symptom::ServerSilent,
-            _ => return None,
+            _ => match ending {
+                Ending::Disconnected { by_ap: true, reason: Some(AUTHENTICATION_FAILED), after } if !self.is_wps() => {
+                    self.rejection(after)
+                }
+                _ => return None,
+            },
         };
         Some(symptom.at(Stage::Eap, self.repeat.as_ref().unwrap_or(last), None))
     }

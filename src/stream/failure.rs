@@ -8,6 +8,8 @@ use super::Stage;
 use crate::triage::{Clock, FrameEvent};
 use crate::wire::Field;
 
+/// So many times in a minute are no accident.
+pub(super) const LOOP: u8 = 3;
 /// No join timer is shorter.
 pub(super) const MIN_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -32,8 +34,26 @@ pub enum Symptom {
     ConfirmIgnored {
         tries: u8,
     },
-    /// The AP asked again after hearing M2.
+    /// The AP answered none of the station's authentication or association requests.
+    Ignored {
+        tries: u8,
+    },
+    /// The AP answered one association after another with a disconnect.
+    Dismissed {
+        times: u8,
+        reason: Option<u16>,
+    },
+    /// One attempt after another ended unfinished.
+    Abandoned {
+        times: u8,
+    },
+    /// The AP did not go on after hearing M2. `passphrase` is whether nothing but a passphrase had made the key.
     M2Rejected {
+        tries: u8,
+        passphrase: bool,
+    },
+    /// The AP asked again after M4s that the sensor heard.
+    M4Ignored {
         tries: u8,
     },
     /// The station, which the sensor can hear, left this message unanswered.
@@ -67,6 +87,10 @@ pub enum Symptom {
     },
     LeaseRefused {
         tries: u8,
+    },
+    /// The station keeps finding that the address it was given is in use.
+    LeaseDeclined {
+        times: u8,
     },
     /// The AP ended one connection after another.
     Dropped {

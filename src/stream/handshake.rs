@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use super::failure::Ending;
-use super::{Failure, Stage, Step, Symptom};
+use super::{Digest, Failure, Stage, Step, Symptom};
 use crate::triage::FrameEvent;
+use crate::wire::Field;
 
 /// Reasons that blame an element, a cipher or an AKM.
 const PARAMETER_REASONS: [u16; 8] = [13, 17, 18, 19, 20, 21, 22, 24];
+/// The AKMs whose key comes straight from a passphrase. In the others, SAE or EAP has already proved it.
+const PSK_AKMS: [u64; 5] = [2, 4, 6, 19, 20];
 const HANDSHAKE_TIMEOUT: u16 = 15;
 /// An AP that gives up on a handshake does so within this many seconds of its last message.
 const GIVES_UP_WITHIN: u64 = 5;
@@ -21,16 +24,21 @@ pub(super) struct Handshake {
     rejections: u8,
     /// An M3 followed an M4.
     m4_missed: bool,
+    /// The one that M2 names.
+    akm: Option<u64>,
     last: Option<(Step, Arc<FrameEvent>)>,
     /// The first message that should not have been needed.
     repeat: Option<Arc<FrameEvent>>,
 }
 
 impl Handshake {
-    pub fn hear(&mut self, step: Step, frame: &Arc<FrameEvent>) {
+    pub fn hear(&mut self, step: Step, digest: &Digest, frame: &Arc<FrameEvent>) {
         let last = self.last.as_ref().map(|&(step, _)| step);
         if step == Step::M1 && (self.m3 > 0 || last == Some(Step::M4)) {
             *self = Self::default();
+        }
+        if step == Step::M2 {
+            self.akm = digest.uint(Field::RsnAkmType).or(digest.uint(Field::WpaAkmType));
         }
         self.m4_missed |= step == Step::M3 && last == Some(Step::M4);
         let count = match step {
@@ -78,6 +86,16 @@ impl Handshake {
         self.rejections >= if ending == Ending::None { ending.patience() - 1 } else { 1 } && rounds >= ending.patience()
     }
 
+    fn m2_rejected(&self, tries: u8) -> Symptom {
+        Symptom::M2Rejected { tries, passphrase: self.akm.is_none_or(|akm| PSK_AKMS.contains(&akm)) }
+    }
+
+    /// What it means that this many attempts in a row have ended as this one does.
+    pub fn unfinished(&self, times: u8) -> Option<Failure> {
+        let symptom = if self.m2 > 0 && self.m3 == 0 { self.m2_rejected(times) } else { Symptom::Abandoned { times } };
+        self.last.as_ref().map(|(_, frame)| symptom.at(Stage::KeyExchange, frame, None))
+    }
+
     /// The AP has asked again after an M4 that the sensor heard.
     pub fn was_m4_missed(&self) -> bool {
         self.m4_missed
@@ -91,14 +109,16 @@ impl Handshake {
             matches!(ending, Ending::Disconnected { by_ap: true, after, .. } if after.as_secs() < GIVES_UP_WITHIN);
         let symptom = match (self.m1, self.m2, self.m3) {
             (_, _, m3) if m3 >= patience && (*last_step != Step::M4 || m3 > 2 && gave_up) => {
-                if hears_station {
+                if self.m4_missed {
+                    Symptom::M4Ignored { tries: m3 }
+                } else if hears_station {
                     unanswered("M3", m3)
                 } else {
                     Symptom::Broken
                 }
             }
             _ if *last_step == Step::M4 => return None,
-            (m1, m2 @ 2.., 0) if self.is_rejected(m1.max(m2), ending) => Symptom::M2Rejected { tries: m2 },
+            (m1, m2 @ 2.., 0) if self.is_rejected(m1.max(m2), ending) => self.m2_rejected(m2),
             (m1, 0, 0) if m1 >= patience && hears_station => unanswered("M1", m1),
             (m1, m2, 0) if m1.max(m2) >= patience && (ending != Ending::None || m1.min(m2) == 0) => Symptom::Broken,
             _ => match ending {

@@ -4,58 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::admission::Admission;
+use super::attempt::{Attempt, Phase};
 use super::dhcp::Dhcp;
-use super::eap::Eap;
-use super::failure::{Ending, Recent};
-use super::handshake::Handshake;
+use super::failure::{Ending, LOOP, Recent};
 use super::{Digest, Failure, NOTHING, Outcome, Progress, SILENCE, Stage, Step, Symptom};
 use crate::triage::{Clock, FrameEvent, Hearing, Side};
 use crate::wire::Field;
 
-/// Connections that an AP must end within a minute to make a loop, and reminders that make an association stale.
-const LOOP: u8 = 3;
 /// Frames queued before the first reminder all draw one, so only reminders this far apart count.
 const REMINDER_GAP: Duration = Duration::from_millis(500);
 /// A frame came from a station that is not authenticated, or not associated.
 const NOT_ASSOCIATED: [u16; 2] = [6, 7];
-/// A client that gets no M1 gives up within this time. After longer, a whole connection may have passed unheard.
-const KEY_TIMEOUT: Duration = Duration::from_secs(16);
 const FT_CATEGORY: u64 = 6;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Phase {
-    /// Not connected, or not known to be.
-    #[default]
-    Idle,
-    Authenticating,
-    Associating,
-    /// Associated or past EAP, with the key exchange still to begin.
-    Admitted,
-    Eap,
-    Keys,
-    Connected,
-}
-
-#[derive(Default)]
-struct Attempt {
-    phase: Phase,
-    began: Clock,
-    failed: bool,
-    joined: bool,
-    /// Which sides were heard in it, by [`Side`].
-    spoke: [bool; 2],
-    /// The AP has had to repeat M3, and has sent no traffic since, so it may have missed the last M4 too.
-    doubted: bool,
-    /// This machine dropped frames during it.
-    lossy: bool,
-    /// It has been through a silence.
-    waited: bool,
-    /// The frame after which the key exchange was due.
-    admitted: Option<Arc<FrameEvent>>,
-    admission: Admission,
-    eap: Eap,
-    handshake: Handshake,
-}
 
 pub(super) struct Heard<'a> {
     pub step: Step,
@@ -72,6 +32,8 @@ pub(super) struct Join {
     /// When the last step of a join was heard.
     last_step: Clock,
     dhcp: Dhcp,
+    /// Attempts that ended unfinished since the station last joined.
+    unfinished: Recent<()>,
     drops: Recent<Arc<FrameEvent>>,
     reminders: Recent<Arc<FrameEvent>>,
 }
@@ -87,23 +49,24 @@ impl Join {
         }
         if self.begins_attempt(heard) {
             (progress.begins, progress.awaited) = (true, Some(self.awaited()));
-            outcome.failure = self.judge(Ending::Abandoned);
+            outcome.failure = self.attempt.judge(Ending::Abandoned).or_else(|| self.give_up(heard.now, None));
             self.attempt = Attempt { began: heard.now, ..Attempt::default() };
             self.reminders = Recent::default();
         }
         self.attempt.spoke[heard.from as usize] = true;
-        let failure = self.advance(heard, &mut progress).or_else(|| self.judge(Ending::None));
+        let failure = self.advance(heard, &mut progress).or_else(|| self.attempt.judge(Ending::None));
         outcome.failure = failure.or(outcome.failure);
         if !matches!(heard.step, Step::Traffic | Step::Action) {
             self.last_step = heard.now;
         }
         if Dhcp::is_addressed(heard.digest) {
-            (self.dhcp, outcome.addressed) = (Dhcp::default(), true);
+            self.dhcp.settle();
+            outcome.addressed = true;
         }
         let attempt = &mut self.attempt;
         let is_news = if attempt.failed { !attempt.doubted } else { !attempt.joined };
         if attempt.phase == Phase::Connected && outcome.failure.is_none() && is_news {
-            (attempt.joined, attempt.failed) = (true, false);
+            (attempt.joined, attempt.failed, self.unfinished) = (true, false, Recent::default());
             outcome.joined = Some(heard.now.since(attempt.began));
         }
         (progress, outcome)
@@ -113,12 +76,12 @@ impl Join {
     pub fn fall_silent(&mut self) -> Option<Failure> {
         let ending = Ending::Abandoned;
         self.attempt.waited = true;
-        self.judge(ending).or_else(|| self.dhcp.judge(ending.patience()))
+        self.attempt.judge(ending).or_else(|| self.dhcp.judge(ending.patience()))
     }
 
     /// The capture is over. That proves no timeout, but M2s that were turned down stay turned down.
     pub fn end(&mut self) -> Option<Failure> {
-        self.judge(Ending::Abandoned).filter(|failure| matches!(failure.symptom, Symptom::M2Rejected { .. }))
+        self.attempt.judge(Ending::Abandoned).filter(|failure| matches!(failure.symptom, Symptom::M2Rejected { .. }))
     }
 
     pub fn note_loss(&mut self) {
@@ -216,7 +179,7 @@ impl Join {
                 None
             }
             Step::M1 | Step::M2 | Step::M3 | Step::M4 => {
-                attempt.handshake.hear(step, frame);
+                attempt.handshake.hear(step, digest, frame);
                 attempt.phase = if step == Step::M4 { Phase::Connected } else { Phase::Keys };
                 attempt.doubted = step == Step::M4 && attempt.handshake.was_m4_missed();
                 progress.tries = Some(attempt.handshake.tries(step));
@@ -228,7 +191,7 @@ impl Join {
                 if step != Step::Dhcp {
                     return None;
                 }
-                let failure = self.dhcp.hear(digest, frame);
+                let failure = self.dhcp.hear(digest, frame, now);
                 progress.tries = Some(self.dhcp.tries());
                 return failure;
             }
@@ -237,32 +200,18 @@ impl Join {
         failure.filter(|_| !std::mem::replace(&mut attempt.failed, true))
     }
 
-    /// Reports an attempt's failure once.
-    fn judge(&mut self, ending: Ending) -> Option<Failure> {
-        let attempt = &mut self.attempt;
-        let [hears_station, hears_ap] = attempt.spoke.map(|spoke| spoke && !attempt.lossy);
-        let failure = match attempt.phase {
-            _ if attempt.failed || attempt.lossy && ending == Ending::Abandoned => None,
-            Phase::Authenticating => attempt.admission.judge(ending),
-            Phase::Admitted
-                if ending.timeout().is_some_and(|after| after <= KEY_TIMEOUT) && hears_station && hears_ap =>
-            {
-                let frame = attempt.admitted.as_ref().filter(|_| attempt.admission.needs_keys == Some(true));
-                frame.map(|frame| Symptom::NoFirstKey.at(Stage::KeyExchange, frame, None))
-            }
-            Phase::Eap => attempt.eap.judge(ending, hears_station && hears_ap),
-            Phase::Keys => attempt.handshake.judge(ending, hears_station),
-            Phase::Connected if attempt.doubted => attempt.handshake.judge(ending, hears_station),
-            _ => None,
-        };
-        attempt.failed |= failure.is_some();
-        failure
+    /// Counts an attempt that ends with no sign of failure but that it is unfinished.
+    fn give_up(&mut self, now: Clock, dismissal: Option<(&Arc<FrameEvent>, Option<u16>)>) -> Option<Failure> {
+        self.attempt.unfinished(1, dismissal)?;
+        let times = self.unfinished.push(now, ());
+        self.attempt.unfinished(times, dismissal).filter(|_| times >= LOOP)
     }
 
     fn disconnect(&mut self, heard: &Heard, progress: &mut Progress) -> Option<Failure> {
         let Heard { from, digest, frame, now, .. } = *heard;
         let (by_ap, reason) = (from == Side::Ap, digest.uint(Field::ReasonCode).map(|reason| reason as u16));
-        let failure = self.judge(Ending::Disconnected { by_ap, reason, after: now.since(self.last_step) });
+        let failure = self.attempt.judge(Ending::Disconnected { by_ap, reason, after: now.since(self.last_step) });
+        let failure = failure.or_else(|| self.give_up(now, by_ap.then_some((frame, reason))));
         let ended = std::mem::take(&mut self.attempt);
         self.dhcp = Dhcp::default();
         progress.drops = Some(0);
@@ -283,19 +232,5 @@ impl Join {
         progress.drops = Some(times);
         let (_, first) = recent.iter().next().filter(|_| times >= enough)?;
         Some(symptom(times, reason).at(Stage::Connected, first, reason.and(Some(Field::ReasonCode))))
-    }
-}
-
-impl Attempt {
-    /// Traffic shows that a join succeeded, however much of it the sensor missed.
-    fn is_proved_by_traffic(&self, from: Side) -> bool {
-        match self.phase {
-            // These may still be frames of an earlier connection.
-            Phase::Idle | Phase::Authenticating => false,
-            Phase::Associating => !self.spoke[Side::Ap as usize],
-            Phase::Keys => from == Side::Ap || !self.handshake.is_repeating(),
-            Phase::Eap => !self.failed,
-            Phase::Admitted | Phase::Connected => true,
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! Who an event belongs to: each station's join stage, episodes and timers.
 
 mod admission;
+mod attempt;
 mod dhcp;
 mod digest;
 mod eap;
@@ -33,6 +34,8 @@ const GIVE_UP: Duration = Duration::from_secs(35);
 const FORGET: Duration = Duration::from_secs(120);
 /// The seconds of a silence in which the AP must have been heard, or the sensor may just have been deaf.
 const LISTENED: u32 = 3;
+/// A source that has delivered no data frame for this long captures only management frames, and so no M1.
+const DATA_DUE: Duration = Duration::from_secs(60);
 const EPISODE_FRAMES: u8 = 40;
 /// What a link awaits when no join is under way.
 pub const NOTHING: (&str, u8) = ("nothing", 0);
@@ -64,13 +67,14 @@ pub struct Streams {
     timers: BTreeSet<(Clock, Link)>,
     heard: LruCache<Mac, u32>,
     losses: u64,
+    has_data: bool,
     roams: LruCache<Mac, Recent<Mac>>,
 }
 
 impl Default for Streams {
     fn default() -> Self {
         let (heard, roams) = (LruCache::new(MAX_STATIONS), LruCache::new(MAX_STATIONS));
-        Self { stations: LinkedHashMap::new(), timers: BTreeSet::new(), heard, losses: 0, roams }
+        Self { stations: LinkedHashMap::new(), timers: BTreeSet::new(), heard, losses: 0, has_data: false, roams }
     }
 }
 
@@ -131,7 +135,10 @@ impl Streams {
         self.timers.remove(&(station.timer.0, link));
         // The model cannot be told what was lost, so it starts afresh.
         let lossy = station.marks.1 != self.losses;
-        if lossy {
+        self.has_data |= kind.is_data();
+        let misses_keys =
+            !self.has_data && station.join.stage() == Stage::KeyExchange && now.since(Clock::default()) >= DATA_DUE;
+        if lossy || misses_keys {
             station.join.note_loss();
         }
         let stage_before = station.join.stage();
@@ -147,6 +154,7 @@ impl Streams {
             let flapping = || Symptom::Flapping { returns }.at(Stage::Connected, frame, None);
             outcome.failure = outcome.failure.or_else(|| (returns >= FLAPPING).then(flapping));
         }
+        progress.partial = frame.snapped && step.needs_end(from, &digest);
         let opens = progress.begins || lossy || matches!(station.frames, 0 | EPISODE_FRAMES);
         progress.gap = (!opens).then(|| now.since(station.last.1));
         let stage = match step {
@@ -162,7 +170,11 @@ impl Streams {
         let moment = Moment::new(StreamKey::Station(link), event.time, now, content);
         out.push(Moment { opens, stage, pending: station.join.is_pending(), outcome, ..moment });
 
-        let frames = if opens { 1 } else { station.frames + 1 };
+        let frames = match (progress.partial, opens) {
+            (true, _) => 0,
+            (false, true) => 1,
+            (false, false) => station.frames + 1,
+        };
         self.stations.insert(link, Station { frames, last, marks, timer, ..station });
         self.timers.insert((timer.0, link));
         if self.stations.len() > MAX_STATIONS
@@ -185,7 +197,8 @@ impl Streams {
                 let awaited = station.join.awaited();
                 let lossless = station.marks.1 == self.losses;
                 let failure = lossless.then(|| station.join.fall_silent()).flatten();
-                if failure.is_some() || lossless && heard.wrapping_sub(station.marks.0) >= LISTENED {
+                let listened = lossless && heard.wrapping_sub(station.marks.0) >= LISTENED;
+                if failure.is_some() || listened && station.frames > 0 {
                     let (content, pending) = (Content::Silence { last: last.clone(), awaited }, failure.is_none());
                     out.push(Moment { content, pending, outcome: Outcome { failure, ..Outcome::default() }, ..moment });
                 } else {

@@ -62,6 +62,8 @@ pub enum Content {
 pub struct Progress {
     /// It begins a new attempt to join.
     pub begins: bool,
+    /// The sensor cut off fields that would be tokens, so the episode ends with it.
+    pub partial: bool,
     /// The time since the episode's last frame.
     pub gap: Option<Duration>,
     /// How often this message has now been sent.

@@ -76,6 +76,16 @@ impl Step {
         }
     }
 
+    /// Whether a frame that was cut short may have lost fields that say something.
+    pub(super) fn needs_end(self, from: Side, digest: &Digest) -> bool {
+        match self {
+            Step::Assoc => from == Side::Station && !digest.has(Field::RsnAkmType) && !digest.has(Field::WpaAkmType),
+            Step::Eap => !digest.has(Field::TlsContentType),
+            Step::Disconnect | Step::Action | Step::Traffic => false,
+            _ => true,
+        }
+    }
+
     /// Whether it is one of the messages that get a station onto the network.
     pub const fn is_join(self) -> bool {
         !matches!(self, Step::GroupKey | Step::Dhcp | Step::Disconnect | Step::Action | Step::Traffic)

@@ -44,6 +44,8 @@ pub(super) fn station(frame: &FrameEvent, role: &Role, progress: &Progress, memo
         Form::Related => Some(memory.relate(field, value, role)),
         _ => alone(field, value),
     });
+    // Where the sensor's copy ends says nothing about the sender.
+    tokens.truncate(tokens.len() - usize::from(progress.partial));
     tokens
 }
 

@@ -124,7 +124,7 @@ impl Bss {
 
     fn follow_timer(&mut self, timer: Duration, now: Clock) {
         let continues = |line: Option<(Duration, Clock)>| {
-            line.is_some_and(|(was, at)| timer > was && (timer - was).abs_diff(now.since(at)) < TIMER_TOLERANCE)
+            line.is_some_and(|(was, at)| timer.abs_diff(was + now.since(at)) < TIMER_TOLERANCE)
         };
         if !continues(self.timers[0]) {
             self.flips = if continues(self.timers[1]) { self.flips.saturating_add(1) } else { 0 };

@@ -76,6 +76,8 @@ pub struct FrameEvent {
     pub dbm: Option<i8>,
     pub bytes: Box<[u8]>,
     pub framing: Framing,
+    /// The capture's snapshot length cut it, and not only triage.
+    pub snapped: bool,
     /// The layer that did not parse, if the sender and not the sensor is to blame.
     pub fault: Option<Layer>,
 }

@@ -9,7 +9,9 @@ use crate::wire::Frame;
 /// A retransmission follows its original within this time.
 const RETRY_WINDOW: Duration = Duration::from_millis(500);
 /// A copy without the retry flag, from a second radio or a driver that clears it, follows within this time.
-const COPY_WINDOW: Duration = Duration::from_millis(20);
+const COPY_WINDOW: Duration = Duration::from_millis(80);
+/// A quick EAP exchange sends this many frames each way before the first one's copy comes.
+const REMEMBERED: usize = 32;
 /// A frame that answers another follows it within this time.
 const REPLY_WINDOW: Duration = Duration::from_millis(50);
 const MAX_EVENTS_A_SECOND: u16 = 256;
@@ -53,8 +55,8 @@ struct Sender {
     traffic_reported: bool,
     /// The last sequence number for each QoS priority, then for all other frames.
     sequences: [Option<u16>; 9],
-    /// Digests of its last two frames of news.
-    recent: [Option<(u32, Clock)>; 2],
+    /// Digests of its latest frames of news.
+    recent: Vec<(u32, Clock)>,
 }
 
 impl LinkState {
@@ -67,10 +69,9 @@ impl LinkState {
         if news == News::None {
             return Verdict::Routine;
         }
-        let last = &mut sender.sequences[frame.tid().map_or(8, |tid| usize::from(tid & 7))];
-        self.sequence_step = frame.sequence().zip(*last).map(|(this, last)| this.wrapping_sub(last) & 0x0fff);
-        *last = frame.sequence();
-
+        let counter = frame.tid().map_or(8, |tid| usize::from(tid & 7));
+        let last = sender.sequences[counter];
+        self.sequence_step = frame.sequence().zip(last).map(|(this, last)| this.wrapping_sub(last) & 0x0fff);
         let repeated = match news {
             News::Traffic => frame.retry() && self.sequence_step == Some(0),
             _ => sender.repeats(frame, now),
@@ -78,6 +79,7 @@ impl LinkState {
         if repeated {
             return Verdict::Folded;
         }
+        sender.sequences[counter] = frame.sequence();
         sender.spoke = sender.spoke.saturating_add(u8::from(news != News::Disconnect));
         match self.wants(news, from, now) {
             Verdict::Pass => self.spend(now),
@@ -122,6 +124,11 @@ impl LinkState {
         self.sides[Side::Station as usize].spoke >= 2 || self.sides[Side::Ap as usize].spoke >= 3
     }
 
+    /// Whether either side has sent anything but disconnects.
+    pub fn has_spoken(&self) -> bool {
+        self.sides.iter().any(|side| side.spoke > 0)
+    }
+
     /// Whether it has been disconnected more often than one goodbye takes.
     pub fn is_hounded(&self) -> bool {
         self.disconnects > GOODBYE
@@ -151,12 +158,15 @@ impl Sender {
         digest.update(frame.body());
         let digest = digest.finalize();
         let window = if frame.retry() { RETRY_WINDOW } else { COPY_WINDOW };
-        if let Some((_, at)) = self.recent.iter_mut().flatten().find(|(d, at)| *d == digest && now.since(*at) < window)
-        {
+        if let Some((_, at)) = self.recent.iter_mut().find(|(d, at)| *d == digest && now.since(*at) < window) {
             *at = now;
             return true;
         }
-        self.recent = [Some((digest, now)), self.recent[0]];
+        self.recent.retain(|&(_, at)| now.since(at) < RETRY_WINDOW);
+        if self.recent.len() == REMEMBERED {
+            self.recent.remove(0);
+        }
+        self.recent.push((digest, now));
         false
     }
 }

@@ -221,7 +221,7 @@ impl Triage {
             match (news, verdict) {
                 (_, Verdict::Folded) => {}
                 (News::Request, Verdict::Withheld) => self.channels.count(Counted::Request(link.bssid), origin, now),
-                (News::Disconnect, _) if state.is_hounded() || !state.is_real() => {
+                (News::Disconnect, _) if state.is_hounded() || !state.has_spoken() => {
                     self.channels.count(Counted::Disconnect(link.bssid), origin, now);
                 }
                 _ => {}
@@ -268,6 +268,7 @@ impl Arrival<'_> {
             dbm: radio.dbm,
             bytes,
             framing,
+            snapped: self.mpdu.frame.framing().cut,
             fault,
         }
     }

@@ -8,6 +8,8 @@ use crate::wire::{Field, Frame, Kind, Layer, Mac, Sink, Value, dissect};
 const ETHERTYPE_IPV4: u16 = 0x0800;
 const ETHERTYPE_ARP: u16 = 0x0806;
 const ETHERTYPE_EAPOL: u16 = 0x888e;
+/// The authentication algorithm that secures ranging. No association follows it.
+const PASN: [u8; 2] = [7, 0];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum News {
@@ -34,6 +36,7 @@ pub(super) fn classify(frame: &Frame) -> Option<(Link, Side, News)> {
         return Some((Link { station, ..link }, from, News::Dhcp));
     }
     let news = match frame.kind() {
+        Kind::Auth if frame.body().starts_with(&PASN) && !frame.protected() => News::None,
         Kind::Auth | Kind::AssocRequest | Kind::ReassocRequest if from == Side::Station => News::Request,
         Kind::Auth | Kind::AssocResponse | Kind::ReassocResponse => News::Join,
         Kind::Deauth | Kind::Disassoc => News::Disconnect,

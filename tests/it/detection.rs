@@ -10,3 +10,4 @@ mod robustness;
 mod run;
 mod script;
 mod secrets;
+mod sensors;

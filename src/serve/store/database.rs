@@ -80,9 +80,24 @@ impl Database {
         Database::migrate(Connection::open_in_memory()?)
     }
 
-    fn migrate(connection: Connection) -> Result<Database> {
+    pub fn check(path: &Path) -> Result<()> {
+        let connection = Connection::open_with_flags(path, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        Database::version(&connection)?;
+        Ok(connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))?)
+    }
+
+    pub fn checkpoint(&self) -> Result<()> {
+        Ok(self.0.pragma_query(None, "wal_checkpoint", |_| Ok(()))?)
+    }
+
+    fn version(connection: &Connection) -> Result<usize> {
         let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         ensure!(version <= MIGRATIONS.len(), "its schema {version} is from a newer airlint; upgrade this one");
+        Ok(version)
+    }
+
+    fn migrate(connection: Connection) -> Result<Database> {
+        let version = Database::version(&connection)?;
         for (from, migration) in MIGRATIONS.iter().enumerate().skip(version) {
             connection.execute_batch(&format!("BEGIN; {migration} PRAGMA user_version = {}; COMMIT;", from + 1))?;
         }

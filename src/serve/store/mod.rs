@@ -75,6 +75,12 @@ impl Store {
         Ok(Store { inner, readers: Semaphore::new(1), latest: watch::Sender::new(latest), inherited: latest, marker })
     }
 
+    /// Whether [`Store::open`] could read what is there.
+    pub fn check(path: &Path) -> Result<()> {
+        let readable = if path.exists() { Database::check(path) } else { Ok(()) };
+        readable.with_context(|| format!("cannot read the alert store {path:?}; move a damaged file aside"))
+    }
+
     /// Closes the alerts that an earlier run left open, since nothing follows them now.
     pub fn close_inherited(&mut self) -> Result<()> {
         let (open, _) = self.list(&Query { state: Some("open".into()), limit: u32::MAX, ..Query::default() })?;
@@ -131,6 +137,11 @@ impl Store {
         }
         self.latest.send_replace(previous);
         Ok(())
+    }
+
+    /// Makes the database file whole without its log, for whoever copies it. If that fails, the log still has it all.
+    pub fn consolidate(&self) {
+        self.lock().disk.checkpoint().ok();
     }
 
     /// Applies retention, and moves what is in memory to a disk that works again.

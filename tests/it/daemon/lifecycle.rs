@@ -28,6 +28,24 @@ fn a_file_is_shown_at_every_run_and_stored_once() {
 }
 
 #[test]
+fn a_stopped_daemon_leaves_one_whole_database_and_check_notices_its_damage() {
+    let site = Site::new();
+    Air::new(site.file("full.pcap")).send(&refused(1));
+    let daemon = site.start("-r full.pcap");
+    daemon.wait_for_sources(&["finished"]);
+    daemon.stop();
+    let database = site.data().join("alerts.db");
+    std::fs::copy(&database, site.path("copy.db")).unwrap();
+    let copy = rusqlite::Connection::open(site.path("copy.db")).unwrap();
+    assert_eq!(copy.query_row("SELECT cause FROM alerts", [], |row| row.get::<_, String>(0)).unwrap(), "ap_full");
+
+    output_of(&mut site.airlint("check -r full.pcap"));
+    std::fs::remove_file(database.with_extension("db-wal")).ok();
+    std::fs::write(database, [0x5a; 8192]).unwrap();
+    assert!(refusal(&mut site.airlint("check -r full.pcap")).contains("move a damaged file aside"));
+}
+
+#[test]
 fn check_reports_every_fault_and_leaves_nothing_behind() {
     let site =
         Site::with("model: airlint.yaml, sources: [{file: full.pcap, filter: nonsense}], outputs: {alertmanager: [x]}");

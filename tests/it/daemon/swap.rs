@@ -32,6 +32,7 @@ fn checkpoints(site: &Site) -> [String; 2] {
     site.write("large", &bytes);
     site.write("half", &bytes[..bytes.len() / 2]);
     site.write("nan", [&bytes[..bytes.len() - 4], &f32::NAN.to_le_bytes()].concat());
+    site.write("unwritten", [&bytes[..bytes.len() / 2], &vec![0; bytes.len().div_ceil(2)]].concat());
     site.write("noise", [0x5a; 4096]);
     [Model::from_bytes(&SMALL).unwrap().id().into(), large.id().into()]
 }
@@ -67,7 +68,8 @@ fn a_hundred_swaps_under_load_lose_no_frame_raise_no_alert_and_leak_nothing() {
         });
         for swap in 0..100 {
             assert_eq!(client.load_model(&site.path(["small", "large"][swap % 2])).unwrap().id, ids[swap % 2]);
-            let (bad, why) = [("half", "truncated"), ("nan", "NaN"), ("noise", "not a safetensors")][swap % 3];
+            let bad = [("half", "truncated"), ("nan", "checksum"), ("unwritten", "checksum"), ("noise", "not a safe")];
+            let (bad, why) = bad[swap % bad.len()];
             let error = client.load_model(&site.path(bad)).unwrap_err().to_string();
             assert!(error.contains(why), "{error}");
             memory.push(daemon.megabytes("VmRSS"));

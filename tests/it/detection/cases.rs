@@ -150,7 +150,12 @@ fn cover_every_cause_and_symptom() {
         Symptom::Dropped { .. } => 13,
         Symptom::Forgotten { .. } => 14,
         Symptom::Flapping { .. } => 15,
+        Symptom::Ignored { .. } => 16,
+        Symptom::Dismissed { .. } => 17,
+        Symptom::Abandoned { .. } => 18,
+        Symptom::M4Ignored { .. } => 19,
+        Symptom::LeaseDeclined { .. } => 20,
     };
     let shown = moments.iter().filter_map(|moment| Some(number(moment.outcome.failure.as_ref()?.symptom)));
-    assert_eq!(shown.collect::<BTreeSet<_>>(), (0..=15).collect());
+    assert_eq!(shown.collect::<BTreeSet<_>>(), (0..=20).collect());
 }
