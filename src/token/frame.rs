@@ -1,11 +1,13 @@
 //! The tokens of a frame or a silence: where the join stands, then the fields in wire order.
 
+use std::ops::Range;
+
 use super::relation::{Memory, ZERO};
 use super::rule::{Form, form};
 use super::{Class, Own, Token};
-use crate::stream::{Digest, NOTHING, Part, Progress, Step, is_zero};
+use crate::stream::{NOTHING, Progress, Step, is_zero};
 use crate::triage::{FrameEvent, Hearing, Link, Side};
-use crate::wire::{Field, Layer, Value};
+use crate::wire::{Field, Layer, Sink, Value, dissect};
 
 /// An ordinary association request has about 60. The rest of a frame stuffed with elements is left out.
 const MAX_TOKENS: usize = 128;
@@ -50,7 +52,8 @@ pub(super) fn station(frame: &FrameEvent, role: &Role, progress: &Progress, memo
 }
 
 pub(super) fn routine(frame: &FrameEvent) -> Vec<Token> {
-    let mut tokens = vec![Token::word(Own::Step, "routine")];
+    let mut tokens = Vec::with_capacity(18);
+    tokens.push(Token::word(Own::Step, "routine"));
     fields(frame, &mut tokens, |field, value| match field {
         Field::TypeSubtype => Some(Token::number(field, value.uint()?)),
         _ => alone(field, value),
@@ -68,20 +71,33 @@ fn awaiting(name: Own, awaited: Option<(&'static str, u8)>) -> Token {
     Token { name: name.into(), class: Class::Counted(what, asked.min(MANY)), compared: None }
 }
 
-fn fields(frame: &FrameEvent, tokens: &mut Vec<Token>, mut token: impl FnMut(Field, Value) -> Option<Token>) {
-    let digest = Digest::of(frame);
-    let parts = digest.parts().iter().filter_map(|part| match *part {
-        Part::Layer(layer @ (Layer::Eapol | Layer::Eap | Layer::Arp | Layer::Dhcp | Layer::Dns)) => {
-            Some(Token::word(Own::Layer, layer.name()))
+fn fields(frame: &FrameEvent, tokens: &mut Vec<Token>, token: impl FnMut(Field, Value) -> Option<Token>) {
+    struct Reader<'a, F>(&'a mut Vec<Token>, F);
+    impl<F: FnMut(Field, Value) -> Option<Token>> Sink<'_> for Reader<'_, F> {
+        fn field(&mut self, field: Field, value: Value, _: Range<usize>) {
+            if self.0.len() < MAX_TOKENS - 1
+                && let Some(token) = self.1(field, value)
+            {
+                self.0.push(token);
+            }
         }
-        Part::Layer(_) => None,
-        Part::Field(field, value) => token(field, value),
-    });
-    tokens.extend(parts.take(MAX_TOKENS - tokens.len() - 1));
+
+        fn layer(&mut self, layer: Layer) {
+            let is_marked = matches!(layer, Layer::Eapol | Layer::Eap | Layer::Arp | Layer::Dhcp | Layer::Dns);
+            if is_marked && self.0.len() < MAX_TOKENS - 1 {
+                self.0.push(Token::word(Own::Layer, layer.name()));
+            }
+        }
+    }
+
+    if let Some(frame) = frame.frame() {
+        dissect(&frame, &mut Reader(tokens, token));
+    }
     tokens.push(Token::word(Own::End, frame.fault.map_or("whole", Layer::name)));
 }
 
 /// The token of a field that needs no past.
+#[inline]
 fn alone(field: Field, value: Value) -> Option<Token> {
     match form(field)? {
         Form::Number | Form::Negotiated => Some(Token::number(field, value.uint()?)),

@@ -19,6 +19,7 @@ pub(super) enum Form {
 }
 
 /// `None` for a field that is no token.
+#[inline]
 pub(super) const fn form(field: Field) -> Option<Form> {
     Some(match field {
         Ds | MoreFragments | Retry | PowerManagement | MoreData | Protected | Duration | Fragment | QosTid

@@ -26,6 +26,15 @@ pub(super) fn redact(frame: &Frame) -> Redacted {
     Redacted { bytes: bytes.into(), framing, fault }
 }
 
+/// Apart, because a hasher's 2 KB of stack would slow every other field.
+#[cold]
+#[inline(never)]
+fn disguise(secret: &mut [u8]) {
+    blake3::Hasher::new_keyed(&KEY).update(secret).finalize_xof().fill(secret);
+    // A short hash could come out as zero, which has a meaning.
+    secret[0] |= u8::from(secret.iter().all(|&b| b == 0));
+}
+
 struct Copy {
     bytes: Vec<u8>,
     keep: usize,
@@ -56,11 +65,10 @@ impl Sink<'_> for Copy {
         if let (Field::TagLength | Field::ExtTagLength, Value::Uint(len)) = (field, value) {
             self.keep = self.keep.max(at.end + len as usize + usize::from(field == Field::ExtTagLength));
         }
-        if let Some(secret) = self.bytes.get_mut(at).filter(|bytes| field.is_secret() && bytes.iter().any(|&b| b != 0))
+        if field.is_secret()
+            && let Some(secret) = self.bytes.get_mut(at).filter(|bytes| bytes.iter().any(|&b| b != 0))
         {
-            blake3::Hasher::new_keyed(&KEY).update(secret).finalize_xof().fill(secret);
-            // A short hash could come out as zero, which has a meaning.
-            secret[0] |= u8::from(secret.iter().all(|&b| b == 0));
+            disguise(secret);
         }
     }
 

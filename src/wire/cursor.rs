@@ -63,20 +63,24 @@ impl<'a, 's> Cursor<'a, 's> {
     }
 
     /// The bytes that are left in the region.
+    #[inline]
     pub fn peek(&self) -> &'a [u8] {
         &self.bytes[self.at..self.end]
     }
 
+    #[inline]
     pub fn more(&self) -> bool {
         self.at < self.end
     }
 
     /// How many bytes the region claims to have left.
+    #[inline]
     pub fn left(&self) -> usize {
         self.end - self.at + self.missing
     }
 
     /// Moves to an offset in the frame, for the fields that are reported twice or out of order.
+    #[inline]
     pub fn seek(&mut self, at: usize) {
         self.at = at.min(self.end);
     }
@@ -85,6 +89,7 @@ impl<'a, 's> Cursor<'a, 's> {
         self.at
     }
 
+    #[inline]
     pub fn take(&mut self, len: usize) -> Step<&'a [u8]> {
         let bytes = self.peek().get(..len).ok_or(Problem::Short)?;
         (self.last, self.at) = (self.at, self.at + len);
@@ -122,11 +127,13 @@ impl<'a, 's> Cursor<'a, 's> {
     }
 
     /// Reports a value that comes from the bytes of the latest read.
+    #[inline]
     pub fn put(&mut self, field: Field, value: Value<'a>) {
         self.sink.field(field, value, self.last..self.at);
     }
 
     /// Reports a number that comes from the bytes of the latest read, and then its bit fields.
+    #[inline]
     pub fn number(&mut self, field: Field, word: u64) -> u64 {
         self.put(field, Value::Uint(word));
         for &(part, mask) in field.parts() {
@@ -136,26 +143,32 @@ impl<'a, 's> Cursor<'a, 's> {
     }
 
     /// Reports the bits of `word` under `mask`.
+    #[inline]
     pub fn masked(&mut self, field: Field, word: u64, mask: u64) {
         self.number(field, bits(word, mask));
     }
 
+    #[inline]
     pub fn read_le(&mut self, len: usize) -> Step<u64> {
         Ok(self.take(len)?.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
     }
 
+    #[inline]
     pub fn read_be(&mut self, len: usize) -> Step<u64> {
         Ok(self.take(len)?.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)))
     }
 
+    #[inline]
     pub fn byte(&mut self, field: Field) -> Step<u8> {
         self.le(field, 1).map(|byte| byte as u8)
     }
 
+    #[inline]
     pub fn le(&mut self, field: Field, len: usize) -> Step<u64> {
         self.read_le(len).map(|word| self.number(field, word))
     }
 
+    #[inline]
     pub fn be(&mut self, field: Field, len: usize) -> Step<u64> {
         self.read_be(len).map(|word| self.number(field, word))
     }
@@ -165,6 +178,7 @@ impl<'a, 's> Cursor<'a, 's> {
         fields.iter().try_for_each(|&(field, len)| self.le(field, len).map(drop))
     }
 
+    #[inline]
     pub fn mac(&mut self, field: Field) -> Step {
         self.array().map(|bytes| self.put(field, Value::Mac(Mac(bytes))))
     }
@@ -189,6 +203,7 @@ impl<'a, 's> Cursor<'a, 's> {
     }
 }
 
+#[inline]
 fn bits(word: u64, mask: u64) -> u64 {
     (word & mask) >> mask.trailing_zeros()
 }

@@ -30,6 +30,7 @@ macro_rules! fields {
 
             /// Whether the value helps to guess a key or names a person. Overwriting the bytes of such a field changes
             /// no other field, as long as zero stays zero.
+            #[inline]
             pub const fn is_secret(self) -> bool {
                 match self {
                     $(Field::$field => fields!(@secret $($secret)?),)+
@@ -38,6 +39,7 @@ macro_rules! fields {
             }
 
             /// The bit fields that are reported right after this word, with their masks.
+            #[inline]
             pub const fn parts(self) -> &'static [(Field, u64)] {
                 match self {
                     $(Field::$field => &[$($((Field::$part, $mask),)+)?],)+
