@@ -13,7 +13,8 @@ use super::{Position, Query, Revision};
 use crate::serve::proto::Alert;
 
 /// Entry `n` takes the schema from version `n` to the next. Append only.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE changes (
         revision INTEGER PRIMARY KEY AUTOINCREMENT,
         previous INTEGER NOT NULL,
@@ -40,7 +41,17 @@ const MIGRATIONS: &[&str] = &["
     CREATE INDEX by_state ON alerts (state, time_ms, id, severity, cause, revision);
     CREATE INDEX by_bssid ON alerts (bssid, time_ms, id, state, severity, cause, revision);
     CREATE INDEX by_station ON alerts (station, time_ms);
-"];
+",
+    "
+    CREATE INDEX by_bssid_cause ON alerts (bssid, cause, time_ms, id, state, severity, revision);
+    CREATE INDEX by_cause_severity ON alerts (cause, severity, time_ms, id, state, revision);
+    -- count(*) reads a whole index, and every scrape of the metrics asks for it.
+    CREATE TABLE total (alerts INTEGER NOT NULL) STRICT;
+    INSERT INTO total SELECT count(*) FROM alerts;
+    CREATE TRIGGER added AFTER INSERT ON alerts BEGIN UPDATE total SET alerts = alerts + 1; END;
+    CREATE TRIGGER deleted AFTER DELETE ON alerts BEGIN UPDATE total SET alerts = alerts - 1; END;
+",
+];
 
 /// One entry of the log.
 #[derive(Clone)]
@@ -160,7 +171,11 @@ impl Database {
             ("severity", query.severity.clone()),
             ("state", query.state.clone()),
         ];
-        let index = filters.iter().find(|(_, value)| value.is_some()).map_or("time", |(column, _)| column);
+        let index = match filters.iter().find(|(_, value)| value.is_some()).map_or("time", |(column, _)| column) {
+            "bssid" if query.cause.is_some() => "bssid_cause",
+            "cause" if query.severity.is_some() => "cause_severity",
+            column => column,
+        };
         let mut sql = format!("alerts INDEXED BY by_{index} JOIN changes USING (revision)");
         sql += " WHERE time_ms >= ? AND (time_ms, id) < (?, ?)";
         let Position { time_ms, id } = query.before.clone().unwrap_or(Position::before(Timestamp::MAX));
@@ -182,7 +197,7 @@ impl Database {
     /// All alerts, and the open ones.
     pub fn counts(&self) -> Result<(u64, u64)> {
         let open = self.number("SELECT count(*) FROM alerts WHERE state = 'open'")?;
-        Ok((self.number("SELECT count(*) FROM alerts")?, open))
+        Ok((self.number("SELECT alerts FROM total")?, open))
     }
 
     pub fn bytes(&self) -> Result<u64> {
