@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::{Shape, TokenId};
 
 /// How many alternatives an expectation lists.
-const ALTERNATIVES: usize = 5;
+pub(super) const ALTERNATIVES: usize = 5;
 
 /// Where a scorer keeps the state of one stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -112,7 +112,8 @@ impl Ends<Tensor> {
     /// An index tensor on the model's device.
     pub fn indices<I: Copy>(&self, items: &[I], of: impl Fn(I) -> usize) -> Tensor {
         let indices: Vec<_> = items.iter().map(|&item| of(item) as i64).collect();
-        Tensor::from_slice(&indices).to_device(self.start.device())
+        // Not blocking, or the copy would wait for all that a GPU has queued.
+        Tensor::from_slice(&indices).to_device_(self.start.device(), Kind::Int64, true, false)
     }
 }
 

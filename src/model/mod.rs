@@ -66,14 +66,34 @@ pub fn scorer(
     device: Device,
     slots: usize,
 ) -> Result<Box<dyn Scorer>> {
-    let budget = CACHE_BUDGET.max(architecture.parameters(shape)? * size_of::<f32>());
-    if device == Device::Cpu {
-        let widest = fused::instruction_sets(architecture)[0];
-        let inner = fused::FusedScorer::new(architecture, shape, weights, slots, widest)?;
-        return Ok(bounded(inner, architecture, shape, slots, budget));
+    match device {
+        Device::Cpu => fused_scorer(architecture, shape, weights, slots, std::thread::available_parallelism()?.get()),
+        _ => scorer_of(&Network::from_weights(architecture, shape, weights, device)?, slots),
     }
-    let inner = TensorScorer::new(&Network::from_weights(architecture, shape, weights, device)?, slots);
-    Ok(bounded(inner, architecture, shape, slots, budget))
+}
+
+/// The CPU's kernels. A batch that is large enough is shared among up to `threads`, which changes no result.
+pub fn fused_scorer(
+    architecture: &Architecture,
+    shape: &Shape,
+    weights: &Weights,
+    slots: usize,
+    threads: usize,
+) -> Result<Box<dyn Scorer>> {
+    let widest = fused::instruction_sets(architecture)[0];
+    let mut inner = fused::FusedScorer::new(architecture, shape, weights, slots, widest)?;
+    inner.crew.threads = threads.max(1);
+    Ok(bounded(inner, architecture, shape, slots, budget(architecture, shape)?))
+}
+
+/// What [`scorer`] gives on a GPU, wherever `network` is.
+pub fn scorer_of(network: &Network, slots: usize) -> Result<Box<dyn Scorer>> {
+    let (architecture, shape) = (network.architecture(), network.shape());
+    Ok(bounded(TensorScorer::new(network, slots), architecture, shape, slots, budget(architecture, shape)?))
+}
+
+fn budget(architecture: &Architecture, shape: &Shape) -> Result<usize> {
+    Ok(CACHE_BUDGET.max(architecture.parameters(shape)? * size_of::<f32>()))
 }
 
 /// The scorer that runs the tensor form wherever `network` is, with no budget for its caches.

@@ -1,4 +1,4 @@
-//! Stateful scoring through the tensor form, on any device.
+//! Stateful scoring through the tensor form, on any device. A whole batch is queued there before any result is read.
 
 use std::cmp::Reverse;
 
@@ -7,19 +7,23 @@ use tch::{Kind, Tensor};
 
 use super::architecture::Backbone;
 use super::backprop::Pieces;
-use super::batch::Run;
+use super::batch::{ALTERNATIVES, Run};
+use super::ends::{Ends, Prediction};
 use super::gated::Mixer;
 use super::gpt::{self, Past};
 use super::graph::{Graph, Pass};
 use super::passage::{Passage, Progress, passes};
-use super::{Array, Batch, Expectation, GptConfig, Loss, Network, Release, Scorer, Scores, Slot, TokenId};
+use super::{Array, Batch, Expectation, GptConfig, Loss, Network, Release, Scorer, Scores, Slot};
 
 /// Padded tokens in one pass. It bounds both the memory in use and the work lost to padding.
 const PASS_TOKENS: usize = 1024;
+/// A GPU needs passes this many times as large to be kept busy, and has the memory for them.
+const GPU_SCALE: usize = 8;
 
 pub(super) struct TensorScorer {
     graph: Graph,
     slots: usize,
+    pass_tokens: usize,
     /// Tokens whose logits are held together.
     predictions: usize,
     memories: Memories,
@@ -35,13 +39,30 @@ struct Memories {
     caches: Vec<Option<Tensor>>,
 }
 
+/// The results of a batch so far, still on the device, a tensor for each piece.
+#[derive(Default)]
+struct Results {
+    /// Each row's index in its batch.
+    places: Vec<usize>,
+    losses: Vec<Tensor>,
+    /// `[n, 2, alternatives]` of the fields and of the values: the likeliest classes, and their log-probabilities.
+    likeliest: [Vec<Tensor>; 2],
+}
+
 impl TensorScorer {
     pub fn new(network: &Network, slots: usize) -> Self {
-        let predictions = Pieces::new(network.architecture(), network.shape()).predictions;
-        Self { graph: network.graph(), slots, predictions, memories: Memories::default() }
+        let scale = if network.device().is_cuda() { GPU_SCALE } else { 1 };
+        let predictions = scale * Pieces::new(network.architecture(), network.shape()).predictions;
+        Self {
+            graph: network.graph(),
+            slots,
+            pass_tokens: scale * PASS_TOKENS,
+            predictions,
+            memories: Memories::default(),
+        }
     }
 
-    fn pass(&mut self, batch: &Batch, runs: &[Run], explain_above: f32, out: &mut Scores) -> Result<()> {
+    fn pass(&mut self, batch: &Batch, runs: &[Run], explains: bool, results: &mut Results) -> Result<()> {
         let Self { graph, memories, .. } = self;
         let tokens = |run: &Run| run.start..run.start + run.len;
         let progress = |run: &Run| memories.progress[run.slot.index()];
@@ -50,7 +71,7 @@ impl TensorScorer {
         let x = match &graph.backbone {
             Backbone::Mamba2 { config, blocks } => {
                 let forward = |layer: usize, x: &_, memory: &_| blocks[layer].forward(config, x, &pass.lengths, memory);
-                memories.recur([config.layers, config.memory().iter().sum()], runs, &pass, forward)?
+                memories.recur([config.layers, config.memory().iter().sum()], &graph.ends, runs, &pass, forward)?
             }
             Backbone::Gpt { config, blocks, .. } => {
                 let forward = |layer: usize, x: &_, pasts: &[_]| blocks[layer].forward(config, x, Some(pasts));
@@ -64,7 +85,7 @@ impl TensorScorer {
                 }
                 Mixer::Mlgru => {
                     let forward = |layer: usize, x: &_, state: &_| blocks[layer].recur(design, x, &pass.lengths, state);
-                    memories.recur([design.layers, design.width], runs, &pass, forward)?
+                    memories.recur([design.layers, design.width], &graph.ends, runs, &pass, forward)?
                 }
             },
         };
@@ -73,33 +94,44 @@ impl TensorScorer {
             *progress = Progress { previous: Some(batch.tokens()[tokens(run).end - 1]), read: progress.read + run.len };
         }
 
-        let (places, rows) = (Vec::from_iter(runs.iter().flat_map(tokens)), self.predictions);
-        let pieces = pass.targets.chunks(rows).zip(places.chunks(rows));
-        for (hidden, (targets, places)) in pass.hidden(&x).split(rows as i64, 0).iter().zip(pieces) {
-            self.predict(hidden, targets, places, explain_above, out);
+        results.places.extend(runs.iter().flat_map(tokens));
+        let hidden = pass.hidden(&x).split(self.predictions as i64, 0);
+        for (hidden, targets) in hidden.iter().zip(pass.targets.chunks(self.predictions)) {
+            let Prediction { fields, values, losses } = graph.ends.predict(&graph.shape, hidden, targets);
+            results.losses.push(losses);
+            for (kept, odds) in results.likeliest.iter_mut().zip([fields, values]).filter(|_| explains) {
+                let (odds, classes) = odds.topk(odds.size()[1].min(ALTERNATIVES as i64), 1, true, true);
+                kept.push(Tensor::stack(&[classes.to_kind(Kind::Float), odds], 1));
+            }
         }
         Ok(())
     }
 
-    /// `places` has each target's index in its batch.
-    fn predict(&self, hidden: &Tensor, targets: &[TokenId], places: &[usize], explain_above: f32, out: &mut Scores) {
-        let Graph { shape, ends, .. } = &self.graph;
-        let prediction = ends.predict(shape, hidden, targets);
-        for (&place, &[field, value]) in places.iter().zip(Array::from_tensor(&prediction.losses).values.as_chunks().0)
-        {
+    /// Copies back the losses, and then the alternatives of the tokens that were surprising.
+    fn fetch(&self, batch: &Batch, results: Results, explain_above: f32, out: &mut Scores) {
+        let (Graph { shape, ends, .. }, Results { places, losses, likeliest }) = (&self.graph, results);
+        let losses = Array::from_tensor(&Tensor::cat(&losses, 0)).values;
+        for (&place, &[field, value]) in places.iter().zip(losses.as_chunks().0) {
             out.losses[place] = Loss { field, value };
         }
-        let surprising: Vec<_> =
-            (0..places.len()).filter(|&row| out.losses[places[row]].total() >= explain_above).collect();
-        if !surprising.is_empty() {
-            let rows = ends.indices(&surprising, |row| row);
-            let fields = Array::from_tensor(&prediction.fields.index_select(0, &rows)).values;
-            let values = Array::from_tensor(&prediction.values.index_select(0, &rows)).values;
-            let logits = fields.chunks(shape.fields()).zip(values.chunks(shape.widest()));
-            for (row, (fields, values)) in surprising.into_iter().zip(logits) {
-                let classes = shape.span(targets[row].field).len();
-                out.expectations.push(Expectation::new(places[row], fields, &values[..classes]));
-            }
+        let mut rows =
+            Vec::from_iter((0..places.len()).filter(|&row| out.losses[places[row]].total() >= explain_above));
+        if rows.is_empty() || likeliest[0].is_empty() {
+            return;
+        }
+        rows.sort_by_key(|&row| places[row]);
+        let selected = ends.indices(&rows, |row| row);
+        let [fields, values] =
+            likeliest.map(|kept| Array::from_tensor(&Tensor::cat(&kept, 0).index_select(0, &selected)));
+        let listed = |array: &Array, index: usize, most: usize| {
+            let count = array.dims[2];
+            let (classes, odds) = array.values[2 * count * index..].split_at(count);
+            classes.iter().zip(odds).take(most).map(|(&class, odds)| (class as u16, odds.exp())).collect()
+        };
+        for (index, token) in rows.into_iter().map(|row| places[row]).enumerate() {
+            let classes = shape.span(batch.tokens()[token].field).len();
+            let (fields, values) = (listed(&fields, index, ALTERNATIVES), listed(&values, index, classes));
+            out.expectations.push(Expectation { token, fields, values });
         }
     }
 }
@@ -109,6 +141,7 @@ impl Memories {
     fn recur(
         &mut self,
         [layers, size]: [usize; 2],
+        ends: &Ends<Tensor>,
         runs: &[Run],
         pass: &Pass,
         forward: impl Fn(usize, &Tensor, &Tensor) -> [Tensor; 2],
@@ -116,10 +149,9 @@ impl Memories {
         let (mut x, device) = (pass.embedded.shallow_clone(), pass.embedded.device());
         let size = [self.progress.len(), layers, size];
         let states = grown(&mut self.states, &size, 0, (Kind::Float, device))?;
-        let slots = Tensor::from_slice(&Vec::from_iter(runs.iter().map(|run| i64::from(run.slot.0)))).to_device(device);
-        let fresh =
-            Tensor::from_slice(&Vec::from_iter(runs.iter().map(|run| self.progress[run.slot.index()].read == 0)));
-        let before = states.index_select(0, &slots).masked_fill(&fresh.to_device(device).view([-1, 1, 1]), 0);
+        let slots = ends.indices(runs, |run| run.slot.index());
+        let fresh = ends.indices(runs, |run| self.progress[run.slot.index()].read).eq(0);
+        let before = states.index_select(0, &slots).masked_fill(&fresh.view([-1, 1, 1]), 0);
         let mut after = Vec::new();
         for (layer, memory) in before.unbind(1).iter().enumerate() {
             let [output, memory] = forward(layer, &x, memory);
@@ -187,8 +219,13 @@ impl Scorer for TensorScorer {
         out.reset(batch.tokens().len());
         let mut runs: Vec<_> = batch.runs().iter().copied().filter(|run| run.len > 0).collect();
         runs.sort_by_key(|run| Reverse(run.len));
-        passes(&runs, PASS_TOKENS, |run| run.len).try_for_each(|runs| self.pass(batch, runs, explain_above, out))?;
-        out.expectations.sort_by_key(|expectation| expectation.token);
+        let (mut results, explains) = (Results::default(), explain_above < f32::INFINITY);
+        for runs in passes(&runs, self.pass_tokens, |run| run.len) {
+            self.pass(batch, runs, explains, &mut results)?;
+        }
+        if !runs.is_empty() {
+            self.fetch(batch, results, explain_above, out);
+        }
         Ok(())
     }
 }

@@ -120,6 +120,12 @@ impl FromIterator<(String, Array)> for Weights {
     }
 }
 
+impl Extend<(String, Array)> for Weights {
+    fn extend<I: IntoIterator<Item = (String, Array)>>(&mut self, arrays: I) {
+        self.0.extend(arrays);
+    }
+}
+
 /// The description of one array of a model.
 #[derive(Clone)]
 pub(super) struct Parameter {

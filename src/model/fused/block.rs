@@ -7,7 +7,7 @@ use pulp::Simd;
 use super::lanes::{Vectors, vectorised};
 use super::matrix::Matrix;
 use super::scan::Scan;
-use super::{Segment, norm, product};
+use super::{Memories, Segment, norm, product};
 use crate::model::Mamba2Config;
 use crate::model::mamba2::{Block, MAX_TAPS};
 
@@ -60,7 +60,13 @@ pub(super) struct Layer<'a, S> {
 
 impl<S: Simd> Layer<'_, S> {
     /// Adds the block's output to `x`, and advances the memory of each segment's stream.
-    pub fn forward(self, x: &mut Matrix, segments: &[Segment], memories: &mut [Matrix], kept: &mut Activations) {
+    pub fn forward(
+        self,
+        x: &mut Matrix,
+        segments: &[Segment],
+        memories: &mut (impl Memories + ?Sized),
+        kept: &mut Activations,
+    ) {
         let Self { simd, config, block, .. } = self;
         norm::forward(simd, x, &block.norm, &mut kept.normed);
         product::multiply(simd, &kept.normed, &block.in_proj, &mut kept.projected);
@@ -72,10 +78,12 @@ impl<S: Simd> Layer<'_, S> {
         kept.stepped.resize(x.rows(), config.inner());
         kept.scanned.resize(x.rows(), config.inner());
         kept.gated.resize(x.rows(), config.inner());
-        for Segment { rows, stream, .. } in segments {
-            let (history, state) = memories[*stream].row_mut(self.index).split_at_mut(history_len);
-            self.convolve(rows.clone(), history, kept);
-            self.scan(rows.clone(), state, kept);
+        for segment @ Segment { rows, .. } in segments {
+            memories.with(segment, |memory| {
+                let (history, state) = memory.row_mut(self.index).split_at_mut(history_len);
+                self.convolve(rows.clone(), history, kept);
+                self.scan(rows.clone(), state, kept);
+            });
             self.gate(rows.clone(), kept);
         }
         norm::forward(simd, &kept.gated, &block.gate_norm, &mut kept.gated_normed);

@@ -1,5 +1,7 @@
 //! The embedding and the head, forward and backward.
 
+use std::ops::Range;
+
 use pulp::Simd;
 
 use super::lanes::{Vectors, vectorised};
@@ -7,6 +9,9 @@ use super::matrix::Matrix;
 use super::{Model, norm, product};
 use crate::model::ends::Ends;
 use crate::model::{Expectation, Loss, TokenId};
+
+/// From this many classes, a field's logits come faster from a product than one by one.
+const WIDE: usize = 128;
 
 /// What the head computes, a row for each token.
 #[derive(Default)]
@@ -17,6 +22,8 @@ pub(super) struct Logits {
     /// Only for the classes of the token's own field.
     pub values: Matrix,
     pub losses: Vec<Loss>,
+    /// The rows of `normed` and of `values` that have one wide field.
+    gathered: [Matrix; 2],
 }
 
 impl Model {
@@ -64,6 +71,7 @@ impl Model {
         product::multiply(simd, &logits.normed, &ends.field_head, &mut logits.fields);
         logits.values.resize(targets.len(), shape.widest());
         logits.losses.resize(targets.len(), Loss::default());
+        self.predict_wide(simd, targets, logits);
         vectorised!(simd, {
             // All logits are written before any is read back as a vector, which would wait for the writes.
             for (row, target) in targets.iter().enumerate() {
@@ -72,6 +80,9 @@ impl Model {
                 pad::<S>(fields, shape.fields());
                 let (classes, values) = (shape.span(target.field), logits.values.row_mut(row));
                 pad::<S>(values, classes.len());
+                if self.wide_head(target.field).is_some() {
+                    continue;
+                }
                 for (logit, class) in values.iter_mut().zip(classes) {
                     *logit = simd.dot(normed, value_head.row(class), *width) + ends.value_bias.row(0)[class];
                 }
@@ -82,6 +93,45 @@ impl Model {
                 logits.losses[row] = Loss { field, value };
             }
         });
+    }
+
+    pub fn wide_heads(&self) -> Vec<Option<Matrix>> {
+        let head = |classes: Range<usize>| {
+            let mut rows = Matrix::zeros(classes.len(), self.width);
+            let len = rows.values().len();
+            rows.values_mut().copy_from_slice(&self.ends.value_head().corner(classes.start, 0).values[..len]);
+            rows.transposed().panels()
+        };
+        let spans = (0..self.shape.fields()).map(|field| self.shape.span(field as u16));
+        spans.map(|classes| (classes.len() >= WIDE).then(|| head(classes))).collect()
+    }
+
+    #[inline(always)]
+    fn wide_head(&self, field: u16) -> Option<&Matrix> {
+        self.wide_heads.get(usize::from(field))?.as_ref()
+    }
+
+    /// The logits of the values of wide fields, by one product for each such field.
+    fn predict_wide<S: Simd>(&self, simd: S, targets: &[TokenId], logits: &mut Logits) {
+        let mut rows = Vec::from_iter((0..targets.len()).filter(|&row| self.wide_head(targets[row].field).is_some()));
+        rows.sort_by_key(|&row| targets[row].field);
+        let Logits { normed, values, gathered: [inputs, outputs], .. } = logits;
+        for rows in rows.chunk_by(|&a, &b| targets[a].field == targets[b].field) {
+            let field = targets[rows[0]].field;
+            let (head, bias) = (self.wide_head(field), &self.ends.value_bias.row(0)[self.shape.span(field)]);
+            let multiply = |inputs: &Matrix, outputs: &mut Matrix| {
+                (0..rows.len()).for_each(|row| outputs.row_mut(row)[..bias.len()].copy_from_slice(bias));
+                let (left, head) = (inputs.corner(0, 0).into(), head.expect("the field is wide"));
+                product::panelled(simd, rows.len(), left, head, outputs.corner_mut(0, 0), true);
+            };
+            if rows.len() == targets.len() {
+                return multiply(normed, values);
+            }
+            inputs.gather(normed, rows);
+            outputs.resize(rows.len(), values.columns());
+            multiply(inputs, outputs);
+            rows.iter().enumerate().for_each(|(from, &row)| values.row_mut(row).copy_from_slice(outputs.row(from)));
+        }
     }
 
     /// For the target in `row`, which is number `token` of its batch.

@@ -8,7 +8,7 @@ use super::lanes::{Vectors, vectorised};
 use super::matrix::Matrix;
 use super::mixers::{Mlgru, Rotary};
 use super::ternary::{Packed, Quantised};
-use super::{Segment, norm, product};
+use super::{Memories, Segment, norm, product};
 use crate::model::gated::{Block, Design, Linear, Mixer};
 
 /// What a block computes on the way, a row for each token.
@@ -67,33 +67,52 @@ struct Projection<'a, S>(S, &'a Linear<Matrix>, Option<&'a Packed>);
 
 impl<'a, S: Simd> Layer<'a, S> {
     /// Adds the block's output to `x`, and advances the memory of each segment's stream.
-    pub fn forward(self, x: &mut Matrix, segments: &[Segment], memories: &mut [Matrix], kept: &mut Activations) {
+    pub fn forward(
+        self,
+        x: &mut Matrix,
+        segments: &[Segment],
+        memories: &mut (impl Memories + ?Sized),
+        kept: &mut Activations,
+    ) {
         self.mix(x, segments, memories, kept);
         self.feed(x, kept);
     }
 
     /// Like [`Self::forward`], keeping what the way back needs.
-    pub fn record(self, x: &mut Matrix, segments: &[Segment], memories: &mut [Matrix], tape: &mut Tape) {
+    pub fn record(
+        self,
+        x: &mut Matrix,
+        segments: &[Segment],
+        memories: &mut (impl Memories + ?Sized),
+        tape: &mut Tape,
+    ) {
         tape.before[0].copy_from(x);
         self.mix(x, segments, memories, &mut tape.kept);
         tape.before[1].copy_from(x);
         self.feed(x, &mut tape.kept);
     }
 
-    fn mix(self, x: &mut Matrix, segments: &[Segment], memories: &mut [Matrix], kept: &mut Activations) {
+    fn mix(
+        self,
+        x: &mut Matrix,
+        segments: &[Segment],
+        memories: &mut (impl Memories + ?Sized),
+        kept: &mut Activations,
+    ) {
         let (Self { simd, index: layer, .. }, [mix, out, ..]) = (self, self.projections());
         mix.forward(x, &mut kept.inputs[0], &mut kept.projected, false);
         kept.mixed.resize(x.rows(), x.columns());
         for segment in segments {
-            let memory = &mut memories[segment.stream];
             if let Mixer::Attention(config) = self.design.mixer {
                 kept.rotary.turn(simd, &config, segment, &mut kept.projected, 1.0);
                 let attention = Attention { simd, config, layer, segment, qkv: &kept.projected };
-                attention.forward(memory, &mut kept.inner, &mut kept.mixed);
+                memories.with(segment, |cache| attention.forward(cache, &mut kept.inner, &mut kept.mixed));
             } else {
                 kept.inner.resize(x.rows(), x.columns());
                 let mlgru = self.mlgru(&kept.projected);
-                mlgru.forward(segment.rows.clone(), memory.row_mut(layer), &mut kept.inner, &mut kept.mixed);
+                memories.with(segment, |memory| {
+                    mlgru.forward(segment.rows.clone(), memory.row_mut(layer), &mut kept.inner, &mut kept.mixed);
+                });
             }
         }
         out.forward(&kept.mixed, &mut kept.inputs[1], x, true);

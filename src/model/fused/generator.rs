@@ -31,7 +31,7 @@ impl Generator {
         let (memory, work, hidden, logits) = Default::default();
         let mut generator = Self {
             instruction_set: instruction_sets(architecture)[0],
-            model: Model::load(architecture, shape, weights),
+            model: Model::frozen(architecture, shape, weights),
             context: architecture.context().unwrap_or(usize::MAX),
             episode: prompt.into(),
             read: 0,

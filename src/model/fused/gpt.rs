@@ -5,7 +5,7 @@ use pulp::Simd;
 use super::attention::{Attention, Scratch};
 use super::lanes::{Vectors, vectorised};
 use super::matrix::Matrix;
-use super::{Segment, norm, product};
+use super::{Memories, Segment, norm, product};
 use crate::model::GptConfig;
 use crate::model::gpt::{Affine, Block};
 
@@ -61,14 +61,20 @@ pub(super) struct Layer<'a, S> {
 
 impl<S: Simd> Layer<'_, S> {
     /// Adds the block's output to `x`, and the new keys and values to the cache of each segment's stream.
-    pub fn forward(self, x: &mut Matrix, segments: &[Segment], caches: &mut [Matrix], kept: &mut Activations) {
+    pub fn forward(
+        self,
+        x: &mut Matrix,
+        segments: &[Segment],
+        caches: &mut (impl Memories + ?Sized),
+        kept: &mut Activations,
+    ) {
         let Self { simd, config, index: layer, block } = self;
         block.attention_norm.normalise(simd, x, &mut kept.before_attention);
         block.qkv.project(simd, &kept.before_attention.rows, &mut kept.qkv);
         kept.attended.resize(x.rows(), config.width);
         for segment in segments {
             let attention = Attention { simd, config, layer, segment, qkv: &kept.qkv };
-            attention.forward(&mut caches[segment.stream], &mut kept.weights, &mut kept.attended);
+            caches.with(segment, |cache| attention.forward(cache, &mut kept.weights, &mut kept.attended));
         }
         block.out.project_onto(simd, &kept.attended, x);
 

@@ -17,6 +17,17 @@ macro_rules! vectorised {
 }
 pub(super) use vectorised;
 
+/// Asks for a line to be brought near. Any address will do.
+#[inline(always)]
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+pub(super) fn prefetch(_address: *const f32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint that never faults, and every x86-64 has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Lanes<S: Simd>(S, S::f32s);
 

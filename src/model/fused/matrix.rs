@@ -9,6 +9,8 @@ use crate::model::Array;
 
 /// Numbers in a cache line, and in the widest vector.
 const LINE: usize = 16;
+/// Columns in a panel.
+pub(super) const PANEL: usize = 3 * LINE;
 
 pub(super) struct Matrix {
     storage: Vec<f32>,
@@ -17,15 +19,39 @@ pub(super) struct Matrix {
     rows: usize,
     columns: usize,
     stride: usize,
+    /// Whether all rows of the first [`PANEL`] columns come first, then all rows of the next, and so on.
+    in_panels: bool,
 }
 
 impl Matrix {
     pub fn zeros(rows: usize, columns: usize) -> Self {
         // With an odd number of lines a row, a column spreads over all sets of the cache.
         let stride = (columns.div_ceil(LINE) | 1) * LINE;
-        let storage = vec![0.0; rows * stride + LINE];
+        Self::aligned(rows * stride, rows, columns, stride)
+    }
+
+    fn aligned(len: usize, rows: usize, columns: usize, stride: usize) -> Self {
+        let storage = vec![0.0; len + LINE];
+        ask_for_huge_pages(&storage);
         let origin = storage.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE;
-        Self { storage, origin, rows, columns, stride }
+        Self { storage, origin, rows, columns, stride, in_panels: false }
+    }
+
+    /// The same numbers in the order in which a product reads its right factor. They are then good for nothing else.
+    pub fn panels(&self) -> Self {
+        let Self { rows, columns, .. } = *self;
+        let mut out = Self::aligned(rows * columns.next_multiple_of(PANEL), rows, columns, PANEL);
+        for row in 0..rows {
+            for (panel, values) in self.row(row)[..columns].chunks(PANEL).enumerate() {
+                out.storage[out.origin + (panel * rows + row) * PANEL..][..values.len()].copy_from_slice(values);
+            }
+        }
+        Self { in_panels: true, ..out }
+    }
+
+    /// One panel after another, if it is in panels.
+    pub fn as_panels(&self) -> Option<&[f32]> {
+        self.in_panels.then(|| &self.storage[self.origin..])
     }
 
     /// A vector becomes one row.
@@ -56,9 +82,12 @@ impl Matrix {
 
     pub fn transposed(&self) -> Self {
         let mut transposed = Self::zeros(self.columns, self.rows);
-        for column in 0..self.columns {
-            let values = self.values()[column..].iter().step_by(self.stride);
-            transposed.row_mut(column).iter_mut().zip(values).for_each(|(to, from)| *to = *from);
+        // A few rows at a time, which stay in the cache while their columns are read.
+        for (first, rows) in (0..).step_by(4 * LINE).zip(self.values().chunks(4 * LINE * self.stride)) {
+            for column in 0..self.columns {
+                let values = rows[column..].iter().step_by(self.stride);
+                transposed.row_mut(column)[first..].iter_mut().zip(values).for_each(|(to, from)| *to = *from);
+            }
         }
         transposed
     }
@@ -139,6 +168,18 @@ impl Matrix {
     #[inline(always)]
     pub fn band(&self, columns: Range<usize>) -> Band<'_> {
         Band { values: &self.values()[columns.start..], stride: self.stride, width: columns.len() }
+    }
+}
+
+/// A column of a large matrix touches a small page with every row, and each costs a fault and then misses of the TLB.
+#[expect(unsafe_code)]
+fn ask_for_huge_pages(values: &[f32]) {
+    const HUGE: usize = 2 << 20;
+    let skip = values.as_ptr().addr().wrapping_neg() % HUGE;
+    let len = size_of_val(values).saturating_sub(skip) / HUGE * HUGE;
+    if len > 0 {
+        // SAFETY: the range lies within `values`, and this advice changes no content. A refusal is harmless.
+        unsafe { libc::madvise(values.as_ptr().wrapping_byte_add(skip).cast_mut().cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -5,6 +5,7 @@
 mod attention;
 mod backward;
 mod block;
+mod crew;
 mod ends;
 mod gated;
 mod generator;
@@ -27,6 +28,8 @@ use std::ops::Range;
 
 use pulp::{Arch, Simd, WithSimd};
 
+#[cfg(test)]
+pub(super) use crew::Crew;
 pub use generator::Generator;
 pub use gradient::FusedGradient;
 pub use product::square_product;
@@ -50,24 +53,46 @@ struct Model {
     backbone: Backbone<Matrix>,
     /// The projections of a ternary model, in place of those in `backbone`.
     packed: Vec<Block<Packed>>,
+    /// In a frozen model, the value head of each field that has many classes, as the right factor of a product.
+    wide_heads: Vec<Option<Matrix>>,
 }
 
 impl Model {
     fn new(architecture: &Architecture, shape: &Shape, make: impl Fn(Parameter) -> Matrix) -> Self {
         let (ends, backbone) = (Ends::new(architecture, shape, &make), Backbone::new(architecture, &make));
-        Self { width: architecture.width(), shape: shape.clone(), ends, backbone, packed: Vec::new() }
+        Self {
+            width: architecture.width(),
+            shape: shape.clone(),
+            ends,
+            backbone,
+            packed: Vec::new(),
+            wide_heads: Vec::new(),
+        }
     }
 
     /// `weights` must have passed their check.
     fn load(architecture: &Architecture, shape: &Shape, weights: &Weights) -> Self {
+        Self::arranged(architecture, shape, weights, std::convert::identity)
+    }
+
+    /// Like [`Self::load`], for weights that are used often enough to repay putting them in panels.
+    fn frozen(architecture: &Architecture, shape: &Shape, weights: &Weights) -> Self {
+        let model = Self::arranged(architecture, shape, weights, |projection| projection.panels());
+        Self { wide_heads: model.wide_heads(), ..model }
+    }
+
+    fn arranged(architecture: &Architecture, shape: &Shape, weights: &Weights, arrange: fn(Matrix) -> Matrix) -> Self {
         let ternary = |parameter: &Parameter| parameter.is_ternary().then(|| weights.of(parameter));
         let packed = match Backbone::new(architecture, |it| ternary(&it).map(Packed::new).unwrap_or_default()) {
             Backbone::Gated { design: Design { ternary: true, .. }, blocks } => blocks,
             _ => Vec::new(),
         };
-        let matrix =
-            |it: Parameter| if it.is_ternary() { Matrix::default() } else { Matrix::from_array(weights.of(&it)) };
-        Self { packed, ..Self::new(architecture, shape, matrix) }
+        let model = Self::new(architecture, shape, |it| match (it.is_ternary(), it.is_projection()) {
+            (true, _) => Matrix::default(),
+            (_, true) => arrange(Matrix::from_array(weights.of(&it))),
+            _ => Matrix::from_array(weights.of(&it)),
+        });
+        Self { packed, ..model }
     }
 
     /// In the order of the architecture's layout.
@@ -94,7 +119,7 @@ impl Model {
         simd: S,
         inputs: &[Option<TokenId>],
         segments: &[Segment],
-        memories: &mut [Matrix],
+        memories: &mut (impl Memories + ?Sized),
         work: &mut Work,
     ) {
         let Work { x, mamba2, gpt, gated } = work;
@@ -128,6 +153,18 @@ struct Work {
     mamba2: block::Activations,
     gpt: gpt::Activations,
     gated: gated::Activations,
+}
+
+/// Where a layer finds what is kept of each stream.
+trait Memories {
+    /// A layer calls this once for each segment, with no more work than needs the memory.
+    fn with(&mut self, segment: &Segment, work: impl FnOnce(&mut Matrix));
+}
+
+impl<T: AsMut<[Matrix]> + ?Sized> Memories for T {
+    fn with(&mut self, segment: &Segment, work: impl FnOnce(&mut Matrix)) {
+        work(&mut self.as_mut()[segment.stream]);
+    }
 }
 
 /// Consecutive rows that belong to one stream.

@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use pulp::{Arch, Simd, WithSimd};
 
+use super::crew::TILE;
 use super::ends::Logits;
 use super::matrix::Matrix;
-use super::scorer::TILE;
 use super::{Model, Segment, Work, instruction_sets};
 use crate::model::{Architecture, Shape, TokenId, Weights};
 
@@ -22,7 +22,7 @@ pub struct Reader {
 impl Reader {
     pub fn new(architecture: &Architecture, shape: &Shape, weights: &Weights) -> Result<Self> {
         weights.check(architecture, shape)?;
-        let (instruction_set, model) = (instruction_sets(architecture)[0], Model::load(architecture, shape, weights));
+        let (instruction_set, model) = (instruction_sets(architecture)[0], Model::frozen(architecture, shape, weights));
         let (context, (memory, work, last, logits)) =
             (architecture.context().unwrap_or(usize::MAX), Default::default());
         Ok(Self { instruction_set, model, context, memory, work, last, logits })

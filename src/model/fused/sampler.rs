@@ -34,7 +34,7 @@ pub fn sample(
     rng: &mut impl Rng,
 ) -> Result<Vec<Vec<TokenId>>> {
     weights.check(architecture, shape)?;
-    let model = Model::load(architecture, shape, weights);
+    let model = Model::frozen(architecture, shape, weights);
     let (instruction_set, mut buffers) = (instruction_sets(architecture)[0], Buffers::default());
     let context = architecture.context().unwrap_or(usize::MAX);
     buffers.memories.resize_with(STREAMS, Matrix::default);

@@ -1,6 +1,7 @@
 //! The forms of the model agree with each other, for any shape and any grouping of tokens.
 
 mod bounds;
+mod crew;
 mod gated;
 mod reuse;
 
@@ -53,6 +54,10 @@ impl Case {
     fn new(architecture: Architecture, seed: u64) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let shape = Shape::new((0..rng.random_range(1..70)).map(|_| rng.random_range(1..40)).collect());
+        Self::shaped(architecture, shape, seed, rng)
+    }
+
+    fn shaped(architecture: Architecture, shape: Shape, seed: u64, mut rng: Xoshiro256PlusPlus) -> Self {
         // Initial norms and biases are all alike, and steps small, which would hide a wrong index or a wrong scan.
         let shake = |(name, array): (&str, &Array)| {
             let reach = if name.ends_with("dt_bias") { 4.0 } else { 0.2 };
