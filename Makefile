@@ -18,6 +18,8 @@ test: setup setup-test
 # The paper's large models at full size, one at a time: minutes, and 12 GB of memory.
 test-slow: setup
 	cargo test --release --locked --test it backbones::full_size -- --ignored --test-threads 1 --nocapture
+	deploy/setup.sh bench
+	cargo test --release --locked --test it bench:: -- --ignored --test-threads 1
 
 lint: lint-rust lint-python
 
@@ -30,11 +32,12 @@ lint-python:
 	python3 -c "import ensurepip" 2>/dev/null || deploy/setup.sh apt python3-venv
 	test -x "$(VENV)/bin/pip" || python3 -m venv "$(VENV)"
 	"$(VENV)/bin/pip" install --quiet --disable-pip-version-check $(LINTERS)
-	for folder in tests/lab tests/peers; do \
+	for folder in tests/lab tests/peers benches/peers; do \
 	    (cd $$folder && "$(VENV)/bin/ruff" check && "$(VENV)/bin/ruff" format --check && "$(VENV)/bin/mypy") || exit; \
 	done
 
 bench: setup setup-test
+	deploy/setup.sh bench
 	cargo bench --locked --bench '*'
 
 # The model is built into the program, so the program is built again after it.

@@ -4,6 +4,7 @@
 #   setup.sh build   a C++ compiler, libpcap and libtorch
 #   setup.sh test    the programs that the tests run against
 #   setup.sh peers   PyTorch and transformers, which a test compares the models with (2 to 5 GB)
+#   setup.sh bench   those, and llama.cpp, which `airlint bench` runs beside the models
 #   setup.sh apt P.. the Debian packages P..
 set -eu
 
@@ -86,6 +87,18 @@ peers() {
     trap - EXIT
 }
 
+llama_cpp() {
+    dir=$cache/llama.cpp
+    [ ! -x "$dir/bin/python" ] || return 0
+    if ! command -v micromamba >/dev/null; then
+        echo "llama.cpp comes from conda-forge: install micromamba, or leave it out with \`airlint bench --peers\`" >&2
+        exit 1
+    fi
+    echo "Installing llama.cpp in $dir" >&2
+    micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
+        'llama.cpp=9222=cpu*' python=3.12 gguf safetensors >&2
+}
+
 what=${1:-build}
 [ $# = 0 ] || shift
 case $what in
@@ -98,9 +111,13 @@ test)
     grpcurl_tool
     ;;
 peers) peers ;;
+bench)
+    peers
+    llama_cpp
+    ;;
 apt) packages "$@" ;;
 *)
-    echo "usage: setup.sh build | test | peers | apt PACKAGE..." >&2
+    echo "usage: setup.sh build | test | peers | bench | apt PACKAGE..." >&2
     exit 2
     ;;
 esac

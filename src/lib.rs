@@ -1,5 +1,7 @@
 //! airlint finds Wi-Fi faults in 802.11 captures. `docs/architecture.md` maps the modules.
 
+#[cfg(feature = "torch")]
+pub mod bench;
 pub mod capture;
 pub mod cli;
 #[cfg(feature = "torch")]

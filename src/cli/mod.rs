@@ -3,6 +3,8 @@
 #[cfg(feature = "torch")]
 mod alerts;
 #[cfg(feature = "torch")]
+mod bench;
+#[cfg(feature = "torch")]
 mod check;
 #[cfg(feature = "torch")]
 mod classify;
@@ -77,6 +79,8 @@ enum Command {
     Generate(generate::Args),
     #[cfg(feature = "torch")]
     Compare(compare::Args),
+    #[cfg(feature = "torch")]
+    Bench(bench::Args),
     Dissect(dissect::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -115,6 +119,8 @@ impl Cli {
             Command::Generate(args) => generate::run(args),
             #[cfg(feature = "torch")]
             Command::Compare(args) => compare::run(args),
+            #[cfg(feature = "torch")]
+            Command::Bench(args) => bench::run(args),
             Command::Dissect(args) => dissect::run(args),
             Command::Completions(args) => completions::run(args),
             Command::Manual(args) => manual::run(args),

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "torch")]
 mod backbones;
+#[cfg(feature = "torch")]
+mod bench;
 mod capture;
 #[cfg(feature = "torch")]
 mod daemon;

@@ -22,7 +22,7 @@ pub fn recording(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/lab/recorded/check/{name}.pcap.gz"))
 }
 
-fn association(pair: Pair, status: u16) -> Vec<Draft> {
+pub fn association(pair: Pair, status: u16) -> Vec<Draft> {
     let request = pair.up().assoc_request().with(build::ssid("office")).with(build::rates()).with(Rsn::psk().element());
     let response = pair.down().assoc_response(status, 1).with(build::rates());
     vec![pair.up().auth(0, 1, 0), pair.down().auth(0, 2, 0), request.sequence(1), response.sequence(1)]
