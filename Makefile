@@ -4,10 +4,15 @@ AIRLINT = target/release/airlint
 LINTERS = ruff==0.17.8 mypy==2.5.0
 VENV = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/airlint/linters
 
-.PHONY: build run test test-slow lint lint-rust lint-python bench model package test-install setup setup-test
+.PHONY: build sensor run test test-slow lint lint-rust lint-python bench model package test-install setup setup-test
 
 build: setup
 	cargo build --release --locked
+
+# `sensor` and `dissect` alone, without libtorch, in target/sensor/airlint.
+sensor:
+	deploy/setup.sh apt gcc libpcap-dev
+	cargo build --profile sensor --no-default-features --locked
 
 run: build
 	$(AIRLINT) run -r tests/samples/ap-full.pcap

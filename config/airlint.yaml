@@ -1,4 +1,4 @@
-# Settings for `airlint run -c FILE`. Every value here is the default, and every key may be left out.
+# Settings for `airlint run -c FILE` and `airlint sensor -c FILE`. Every value here is the default.
 # Lines that begin with `#>` are examples. An unknown key is an error; `airlint check -c FILE` tries a file.
 
 daemon:
@@ -60,6 +60,44 @@ daemon:
     # Each member of an Alertmanager cluster.
     alertmanager:
       #> - http://127.0.0.1:9093
+
+  # With a broker under `nats`, the daemon is also a scorer.
+  fleet:
+    # Which of how many scorers this is.
+    share: 1/1
+    # How often it notes its place with the broker and acknowledges.
+    bookmark_seconds: 10
+    # For the streams, if this scorer is the one to make them. Alerts get a quarter of `max_megabytes` more.
+    keep_hours: 24
+    max_megabytes: 4096
+    replicas: 1
+
+# Only for `airlint sensor`.
+sensor:
+  # Both are needed, and no two sensors may have the same pair. Use A-Z, a-z, 0-9, - and _.
+  #> site: hq
+  #> name: lobby
+  # As under `daemon`; at most 16.
+  sources:
+    #> - interface: mon0
+  # Events that wait for the broker, shared equally by the sources. From half of this, only joins are kept.
+  buffer_megabytes: 8
+  deaf_after_seconds: 30
+  shutdown_seconds: 5
+  # Where to serve /metrics, /healthz and /readyz. Its scorer shows the same counts.
+  #> metrics: 127.0.0.1:9812
+
+# The fleet's broker. Beyond loopback, TLS is always used, and one of the three kinds of credentials is needed.
+nats:
+  servers:
+    #> - tls://nats.example.org:4222
+  # Who signed the broker's certificate. The default is whoever the system trusts.
+  #> ca: /etc/airlint/nats-ca.pem
+  #> user: lobby
+  #> password_file: /etc/airlint/nats.password
+  #> credentials_file: /etc/airlint/lobby.creds
+  #> certificate: /etc/airlint/lobby.pem
+  #> key: /etc/airlint/lobby.key
 
 triage:
   # Score every frame, not only those that carry news. It needs a model trained with --all-frames.

@@ -107,7 +107,7 @@ build)
     [ -n "${LIBTORCH:-}" ] || libtorch
     ;;
 test)
-    packages tshark iproute2 openssl prometheus prometheus-alertmanager chromium man-db python3-sklearn
+    packages tshark iproute2 openssl nats-server prometheus prometheus-alertmanager chromium man-db python3-sklearn
     grpcurl_tool
     ;;
 peers) peers ;;

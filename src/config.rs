@@ -6,17 +6,24 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
-use crate::report::text::plain;
-use crate::{detect, serve, triage};
+use crate::{serve, triage};
+
+#[cfg(feature = "torch")]
+use crate::{detect::Settings as Detect, serve::Settings as Daemon};
+// The sensor's build passes over these parts, so that both builds can read one file.
+#[cfg(not(feature = "torch"))]
+use serde::de::{IgnoredAny as Daemon, IgnoredAny as Detect};
 
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    pub daemon: serve::Settings,
+    pub daemon: Daemon,
+    pub sensor: serve::sensor::Settings,
+    pub nats: serve::nats::Settings,
     pub triage: triage::Settings,
-    pub detect: detect::Settings,
+    pub detect: Detect,
 }
 
 impl Config {
@@ -31,12 +38,13 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Config> {
-        let config: Option<Config> = serde_yaml::from_str(text).map_err(|error| anyhow!(plain(&error.to_string())))?;
+        let plain = |error: serde_yaml::Error| anyhow!(error.to_string().replace(char::is_control, "\u{fffd}"));
+        let config: Option<Config> = serde_yaml::from_str(text).map_err(plain)?;
         Ok(config.unwrap_or_default())
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "torch"))]
 mod tests {
     use super::*;
 

@@ -4,7 +4,6 @@
 pub mod bench;
 pub mod capture;
 pub mod cli;
-#[cfg(feature = "torch")]
 pub mod config;
 #[cfg(feature = "torch")]
 pub mod detect;
@@ -12,7 +11,6 @@ pub mod detect;
 pub mod model;
 #[cfg(feature = "torch")]
 pub mod report;
-#[cfg(feature = "torch")]
 pub mod serve;
 pub mod stream;
 pub mod token;

@@ -15,7 +15,7 @@ use crate::wire::Link;
 /// Longer than any management frame or EAP packet. In immediate mode, every packet takes this much of the buffer.
 const SNAPSHOT_LEN: i32 = 4000;
 /// About 8,000 packets.
-const BUFFER: i32 = 32 << 20;
+pub const KERNEL_BUFFER: i32 = 32 << 20;
 
 pub struct LiveSource {
     name: String,
@@ -32,9 +32,14 @@ pub struct LiveSource {
 
 /// Opens an interface that is already in monitor mode. Its mode and channel are left as they are.
 pub fn open_interface(name: &str, filter: Option<&str>) -> Result<LiveSource> {
+    open_interface_with(name, filter, KERNEL_BUFFER)
+}
+
+/// The same, with a kernel buffer of `buffer` bytes.
+pub fn open_interface_with(name: &str, filter: Option<&str>, buffer: i32) -> Result<LiveSource> {
     ensure!(!name.contains(char::is_control) && !name.is_empty(), "{name:?} is not the name of an interface");
     let inactive = Capture::from_device(name)?.immediate_mode(true).precision(Precision::Nano);
-    let active = inactive.snaplen(SNAPSHOT_LEN).buffer_size(BUFFER).open().map_err(|error| explain(name, &error))?;
+    let active = inactive.snaplen(SNAPSHOT_LEN).buffer_size(buffer).open().map_err(|error| explain(name, &error))?;
     let mut capture = active.setnonblock()?;
     let link_type = capture.get_datalink().0 as u32;
     if !Link::from_dlt(link_type).is_some_and(Link::is_radio) {

@@ -20,6 +20,7 @@ mod eval;
 mod explain;
 #[cfg(feature = "torch")]
 mod generate;
+mod inputs;
 mod manual;
 #[cfg(feature = "torch")]
 mod model;
@@ -29,6 +30,7 @@ mod run;
 mod scan;
 #[cfg(feature = "torch")]
 mod scoring;
+mod sensor;
 #[cfg(feature = "torch")]
 mod status;
 #[cfg(feature = "torch")]
@@ -55,6 +57,7 @@ enum Command {
     Explain(explain::Args),
     #[cfg(feature = "torch")]
     Run(run::Args),
+    Sensor(sensor::Args),
     #[cfg(feature = "torch")]
     Check(check::Args),
     #[cfg(feature = "torch")]
@@ -95,6 +98,7 @@ impl Cli {
             Command::Explain(args) => explain::run(args),
             #[cfg(feature = "torch")]
             Command::Run(args) => run::run(args),
+            Command::Sensor(args) => sensor::run(args),
             #[cfg(feature = "torch")]
             Command::Check(args) => check::run(args),
             #[cfg(feature = "torch")]

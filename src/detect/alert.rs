@@ -81,6 +81,8 @@ words!(
 pub struct Alert {
     pub id: String,
     pub sensor: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
     /// The capture that holds the first evidence; `None` for a live source.
     pub file: Option<String>,
     /// The time of the first evidence.

@@ -1,5 +1,7 @@
 //! From what was seen to its cause, in one sentence, with the next thing to check.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Cause, FieldReport, Radio, Severity};
 use crate::stream::Symptom;
 use crate::token::{Name, Own};
@@ -10,7 +12,7 @@ use crate::wire::Field;
 const WEAK_DBM: i8 = -80;
 const WEAK_RETRY_SHARE: f32 = 0.5;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Diagnosis {
     pub cause: Cause,
     pub severity: Severity,

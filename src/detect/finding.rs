@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::classifier::Classification;
 use super::diagnosis::Diagnosis;
 use super::{FieldReport, Finder, Observer, Origin, Radio, Settings};
@@ -11,7 +13,7 @@ use crate::triage::{Clock, FrameEvent, Link};
 use crate::wire::Mac;
 
 /// A station comes first, so that all its incidents lie together.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Subject {
     pub station: Option<Mac>,
     pub bssid: Option<Mac>,

@@ -24,7 +24,7 @@ pub(super) struct Trouble {
 }
 
 /// When each was last seen. Its stage tells what it consists of.
-pub(super) struct Floods(LruCache<(Subject, Stage), Clock>);
+pub(super) struct Floods(pub LruCache<(Subject, Stage), Clock>);
 
 impl Default for Floods {
     fn default() -> Self {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::alert::round;
 use super::diagnosis::Diagnosis;
 use super::finding::{Context, Finding, Subject};
@@ -14,6 +16,7 @@ const MAX_FIELDS: usize = 6;
 /// The classifier is asked with so many of its first findings, which bounds what an endless failure costs.
 const LABELLINGS: u8 = 8;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Incident {
     pub alert: Alert,
     pub diagnosis: Diagnosis,
@@ -28,10 +31,12 @@ impl Incident {
     pub fn new(finding: &Finding, stations: Option<u32>, context: &Context) -> Self {
         let Finding { subject, diagnosis: Diagnosis { cause, severity, .. }, first: (file, time), .. } = *finding;
         let (sensor, Subject { station, bssid, channel }) = (&context.origin.sensor, subject);
-        let identity = serde_json::json!([sensor, station, bssid, channel, cause, time.0]).to_string();
+        let identity = serde_json::json!([sensor, station, bssid, channel, cause, time.0]).to_string()
+            + context.origin.site.as_deref().unwrap_or_default();
         let alert = Alert {
             id: blake3::hash(identity.as_bytes()).to_hex()[..16].into(),
             sensor: sensor.clone(),
+            site: context.origin.site.clone(),
             file: context.origin.files.get(file as usize).cloned(),
             time,
             last_time: time,

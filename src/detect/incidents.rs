@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use hashlink::LruCache;
+use serde::{Deserialize, Serialize};
 
 use super::finding::{Context, Finding, Subject};
 use super::flood::{self, Floods, Trouble};
 use super::incident::Incident;
-use super::{Alert, Cause, Radio, Severity, State};
-use crate::stream::Moment;
+use super::{Alert, Cause, Observer, Radio, Severity, State};
+use crate::stream::{Moment, Stage};
 use crate::triage::{Clock, Link};
 use crate::wire::Mac;
 
@@ -32,7 +33,45 @@ impl Default for Incidents {
     }
 }
 
+/// [`Incidents`] as lists, each with its stalest first.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Kept {
+    open: Vec<((Subject, Cause), Incident)>,
+    crowds: Vec<((Subject, Cause), Vec<Clock>)>,
+    floods: Vec<((Subject, Stage), Clock)>,
+}
+
+impl Kept {
+    pub fn size(&self) -> usize {
+        self.open.len().max(self.crowds.len()).max(self.floods.len())
+    }
+
+    pub fn shrink(&mut self, size: usize) {
+        self.open.drain(..self.open.len().saturating_sub(size));
+        self.crowds.drain(..self.crowds.len().saturating_sub(size));
+        self.floods.drain(..self.floods.len().saturating_sub(size));
+    }
+
+    pub fn restore(self, observer: &mut dyn Observer) -> Incidents {
+        self.open.iter().for_each(|(_, incident)| observer.alert(&incident.alert));
+        let mut incidents = Incidents { open: self.open.into_iter().collect(), ..Incidents::default() };
+        incidents.crowds.extend(self.crowds);
+        incidents.floods.0.extend(self.floods);
+        incidents
+    }
+}
+
 impl Incidents {
+    /// Without what can no longer matter at `now`.
+    pub fn keep(&self, now: Clock) -> Kept {
+        let mut open: Vec<_> = self.open.iter().map(|(&key, incident)| (key, incident.clone())).collect();
+        open.sort_by_key(|(_, incident)| incident.updated);
+        let is_recent = |&at: &Clock| now.since(at) <= 2 * CROWD.1;
+        let crowds = self.crowds.iter().filter(|(_, crowd)| crowd.iter().any(is_recent));
+        let floods = self.floods.0.iter().filter(|(_, at)| is_recent(at)).map(|(&key, &at)| (key, at));
+        Kept { open, crowds: crowds.map(|(&key, crowd)| (key, crowd.clone())).collect(), floods: floods.collect() }
+    }
+
     pub fn raise(&mut self, finding: Finding, context: &mut Context) {
         let cause = finding.diagnosis.cause;
         let Finding { subject: Subject { station, bssid, .. }, stage, unproven, .. } = finding;

@@ -11,6 +11,7 @@ mod flood;
 mod incident;
 mod incidents;
 mod judged;
+mod memory;
 mod model;
 mod settings;
 mod source;
@@ -30,6 +31,8 @@ pub use self::engine::Engine;
 use self::engine::{MAX_BATCH, Queued};
 use self::finding::Context;
 pub use self::judged::{Judged, Scored};
+pub use self::memory::Memory;
+use self::memory::Replay;
 pub use self::model::{Meta, Model, token_id};
 pub use self::settings::{ScoreBy, Settings};
 use self::source::Findings;
@@ -52,6 +55,8 @@ pub struct SourceId(u64);
 pub struct Origin {
     /// Part of each alert's id.
     pub sensor: String,
+    /// Also part of each id; only a sensor of a fleet has one.
+    pub site: Option<String>,
     /// The paths as given; empty for a live source.
     pub files: Vec<String>,
 }
@@ -80,6 +85,7 @@ struct Source {
     findings: Findings,
     /// Of its latest event.
     now: (Timestamp, Clock),
+    replay: Replay,
 }
 
 pub struct Detector {
@@ -150,8 +156,8 @@ impl Detector {
 
     pub fn open(&mut self, origin: Origin) -> SourceId {
         self.next_source += 1;
-        let (tokenizer, findings, now) = Default::default();
-        self.sources.insert(SourceId(self.next_source), Source { origin, tokenizer, findings, now });
+        let (tokenizer, findings, now, replay) = Default::default();
+        self.sources.insert(SourceId(self.next_source), Source { origin, tokenizer, findings, now, replay });
         SourceId(self.next_source)
     }
 
@@ -160,6 +166,7 @@ impl Detector {
         let Some(source) = self.sources.get_mut(&id) else { return };
         source.now = (event.time, source.now.1.max(event.clock));
         source.tokenizer.read(event, |moment, tokens| {
+            source.replay.note(&moment);
             self.pending_tokens += tokens.len();
             self.queue.push(Queued { source: id, moment, tokens });
         });
@@ -213,7 +220,7 @@ impl Detector {
         observer: &mut impl Observer,
     ) -> Result<Reading> {
         let files = paths.iter().map(|path| path.display().to_string()).collect();
-        let id = self.open(Origin { sensor: "file".into(), files });
+        let id = self.open(Origin { sensor: "file".into(), site: None, files });
         let reading = triage::read_files(paths, settings, |event| {
             self.push(id, &event);
             if self.pending_tokens() >= FILE_BATCH { self.flush(observer) } else { Ok(()) }
@@ -250,7 +257,7 @@ impl Detector {
         let cause = moment.outcome.failure.as_ref().map(|failure| Diagnosis::of_symptom(failure.symptom, "").cause);
         let model = self.model().clone();
         let scored = Scored { source: *source, moment, tokens: &tokens, score, cause, model: &model };
-        if moment.is_news() {
+        if moment.is_news() && self.sources.get(source).is_some_and(|source| !source.replay.is_running) {
             observer.scored(&scored);
         }
         let verdict = Verdict { threshold, surprising };
@@ -265,7 +272,8 @@ impl Detector {
         observer: &mut dyn Observer,
         update: impl FnOnce(&mut Findings, &mut Context),
     ) {
-        if let Some(Source { origin, findings, .. }) = self.sources.get_mut(&id) {
+        if let Some(Source { origin, findings, replay, .. }) = self.sources.get_mut(&id) {
+            let observer: &mut dyn Observer = if replay.is_running { replay } else { observer };
             let (settings, model) = (&self.settings, self.engine.model().id());
             let label = &mut |station, channel| self.labeller.as_mut()?.label(id, station, channel);
             update(findings, &mut Context { origin, settings, model, time, clock, observer, label });

@@ -17,10 +17,10 @@ const MAX_LISTED: usize = 8192;
 #[derive(Default)]
 pub(super) struct Findings {
     pub watches: BTreeMap<Link, Watch>,
-    incidents: Incidents,
+    pub incidents: Incidents,
     /// The BSSs that advertise an SSID which the settings list.
     listed: BTreeMap<Mac, String>,
-    swept: Clock,
+    pub swept: Clock,
 }
 
 impl Findings {

@@ -38,6 +38,7 @@ pub fn alert(alert: &Alert) -> String {
     let mut facts =
         vec![alert.time.to_string(), format!("stage {}", alert.stage.name()), format!("score {:.1}", alert.score)];
     facts.extend(radio(&alert.radio));
+    facts.extend(alert.site.as_ref().map(|site| plain(&format!("sensor {} at {site}", alert.sensor))));
     lines.push(format!("  {DIM}{}{DIM:#}", facts.join(", ")));
     lines.extend(alert.file.as_ref().map(|file| format!("  {DIM}{}{DIM:#}", plain(file))));
     lines.join("\n") + "\n"

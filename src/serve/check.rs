@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::api::Credentials;
+use super::nats::Broker;
 use super::output::Outputs;
-use super::{Plan, Settings, data_dir};
+use super::{Checked, Plan, Settings, data_dir, source};
 use crate::detect::{Engine, Model};
 
-/// Each thing tried, with what was found. It binds no server and writes nothing, so a daemon may be running.
-pub fn check(plan: &Plan) -> Vec<(String, Result<String>)> {
+/// It binds no server and writes nothing, so a daemon may be running.
+pub fn check(plan: &Plan) -> Checked {
     let settings = &plan.daemon;
     let grpc = Credentials::load(&settings.grpc).map(|_| settings.grpc.listen.to_string());
     let valid = plan
@@ -20,8 +21,9 @@ pub fn check(plan: &Plan) -> Vec<(String, Result<String>)> {
         .and_then(|_| Outputs::new(&settings.outputs))
         .map(|_| "valid".into());
     let general = [("settings", valid), ("gRPC", grpc), ("data folder", folder(settings)), ("model", model(settings))];
-    let sources = settings.sources.iter().map(|source| (format!("source {}", source.name), source.check()));
-    general.into_iter().map(|(what, found)| (what.into(), found)).chain(sources).collect()
+    let sources = settings.sources.iter().map(source::Settings::check);
+    let broker = plan.is_scorer().then(|| ("broker", Broker::check(&plan.nats)));
+    general.into_iter().chain(broker).map(|(what, found)| (what.into(), found)).chain(sources).collect()
 }
 
 fn folder(settings: &Settings) -> Result<String> {

@@ -1,5 +1,6 @@
 //! The thread that owns the detector. A batch is whatever has queued; everything else happens between two.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -10,20 +11,26 @@ use tokio::sync::oneshot;
 
 use super::metrics::Metrics;
 use super::recorder::Recorder;
-use super::source::{Lane, State};
+use super::source::{self, Bound, Lane, Outlet, State};
 use super::threads::Threads;
-use crate::detect::{Alert, Detector, Observer, Origin, Scored};
+use crate::detect::{Alert, Detector, Memory, Observer, Origin, Scored, SourceId};
 use crate::triage::Event;
 
 /// A batch of this many tokens takes some 30 ms, and a larger one is no faster.
 const BATCH_TOKENS: usize = 4096;
 const BATCH_MESSAGES: usize = 1024;
+/// A source that can wait keeps its queue this short, so that it does not delay those that cannot.
+const WAITING_QUEUE: usize = 256;
 
 pub enum Message {
     Open(Arc<Lane>, Origin),
     Events(Arc<Lane>, Vec<Event>, Instant),
     /// The source's last state is entered once its last alerts are stored.
     Close(Arc<Lane>, State),
+    /// The events between these two are a replay.
+    Rehearse(Arc<Lane>),
+    Resume(Arc<Lane>, Box<Memory>),
+    Stored(oneshot::Sender<()>),
     Call(Box<dyn FnOnce(&mut Detector) + Send>),
     Stop,
 }
@@ -43,7 +50,7 @@ impl Detection {
         let worker = Worker {
             detector,
             batch: Vec::new(),
-            watcher: Watcher { lanes: Vec::new(), recorder, metrics, has_scored: false },
+            watcher: Watcher { lanes: HashMap::new(), recorder, metrics, has_scored: false },
         };
         threads.spawn("detector", move || worker.run(&queue))?;
         Ok(Detection(sender))
@@ -63,6 +70,55 @@ impl Detection {
         self.send(Message::Call(Box::new(move |detector| drop(reply.send(call(detector))))));
         replied
     }
+
+    /// Resolves once the alerts of everything queued before are stored.
+    pub fn stored(&self) -> oneshot::Receiver<()> {
+        let (reply, replied) = oneshot::channel();
+        self.send(Message::Stored(reply));
+        replied
+    }
+
+    pub fn push(&self, lane: &Arc<Lane>, events: Vec<Event>) {
+        lane.queued.fetch_add(events.len(), Relaxed);
+        self.send(Message::Events(lane.clone(), events, Instant::now()));
+    }
+
+    /// Opens a source of this machine. The alerts of a file that was given no name have the ids that `scan` gives them.
+    pub fn outlet(&self, lane: Arc<Lane>, source: &source::Settings, shared: &source::Shared) -> Box<dyn Outlet> {
+        let file = source.file();
+        let sensor = if file.as_ref() == Some(&source.name) { "file" } else { &source.name }.into();
+        self.send(Message::Open(lane.clone(), Origin { sensor, site: None, files: file.into_iter().collect() }));
+        let bound = if source.input.waits() { Bound::Wait(WAITING_QUEUE) } else { Bound::Shed(shared.capacity) };
+        Box::new(Queue { detection: self.clone(), lane, bound })
+    }
+}
+
+struct Queue {
+    detection: Detection,
+    lane: Arc<Lane>,
+    bound: Bound,
+}
+
+impl Outlet for Queue {
+    fn bound(&self) -> Bound {
+        self.bound
+    }
+
+    fn load(&self) -> usize {
+        self.lane.queued.load(Relaxed)
+    }
+
+    fn weight(&self, _: &Event) -> usize {
+        1
+    }
+
+    fn send(&mut self, events: Vec<Event>) {
+        self.detection.push(&self.lane, events);
+    }
+
+    fn close(self: Box<Self>, last: State) {
+        self.detection.send(Message::Close(self.lane, last));
+    }
 }
 
 struct Worker {
@@ -73,7 +129,7 @@ struct Worker {
 }
 
 struct Watcher {
-    lanes: Vec<Arc<Lane>>,
+    lanes: HashMap<SourceId, Arc<Lane>>,
     recorder: Recorder,
     metrics: Arc<Metrics>,
     /// Batches of ticks alone say nothing of the model's speed.
@@ -91,10 +147,17 @@ impl Worker {
                     Message::Open(lane, origin) => {
                         let id = self.detector.open(origin);
                         lane.id.get_or_init(|| id);
-                        self.watcher.lanes.push(lane);
+                        self.watcher.lanes.insert(id, lane);
                     }
                     Message::Events(lane, events, sent) => self.push(lane, &events, sent)?,
                     Message::Close(lane, last) => self.close(lane, last)?,
+                    Message::Rehearse(lane) => lane.id.get().into_iter().for_each(|&id| self.detector.rehearse(id)),
+                    Message::Resume(lane, memory) => {
+                        if let Some(&id) = lane.id.get() {
+                            self.detector.resume(id, *memory, &mut self.watcher);
+                        }
+                    }
+                    Message::Stored(reply) => self.watcher.recorder.then(move || reply.send(()).unwrap_or_default()),
                     Message::Call(call) => call(&mut self.detector),
                     Message::Stop => return Ok(()),
                 }
@@ -117,7 +180,7 @@ impl Worker {
     fn close(&mut self, lane: Arc<Lane>, last: State) -> Result<()> {
         if let Some(&id) = lane.id.get() {
             self.detector.close(id, &mut self.watcher)?;
-            self.watcher.lanes.retain(|open| !Arc::ptr_eq(open, &lane));
+            self.watcher.lanes.remove(&id);
         }
         self.watcher.recorder.then(move || lane.enter(last));
         Ok(())
@@ -144,7 +207,7 @@ impl Observer for Watcher {
     fn scored(&mut self, scored: &Scored) {
         self.has_scored = true;
         self.metrics.scored(scored);
-        if let Some(lane) = self.lanes.iter().find(|lane| lane.id.get() == Some(&scored.source))
+        if let Some(lane) = self.lanes.get(&scored.source)
             && scored.moment.is_frame()
         {
             lane.meters.scored.inc();

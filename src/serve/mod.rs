@@ -1,66 +1,58 @@
-//! The daemon and its client.
+//! The daemon, its client, and the sensor.
 //!
 //! ```text
-//! source threads -> detector thread -> recorder thread -> store -> gRPC, JSON lines, Alertmanager
-//!                        ^                    `-> terminal
+//! source threads -> detector thread -> recorder thread -> store -> gRPC, JSON lines, Alertmanager, NATS
+//! scorer tasks ----^     ^                    `-> terminal
 //!                   loader thread
 //! ```
 
-mod api;
-mod check;
-pub mod client;
-mod data_dir;
-mod detection;
-mod loader;
-mod metrics;
-mod models;
-mod output;
-pub mod proto;
-mod recorder;
-mod run;
-mod settings;
+mod meters;
+pub mod nats;
+pub mod sensor;
+mod signals;
 pub mod source;
-mod store;
 mod threads;
 
-use std::sync::Arc;
+#[cfg(feature = "torch")]
+mod api;
+#[cfg(feature = "torch")]
+mod check;
+#[cfg(feature = "torch")]
+pub mod client;
+#[cfg(feature = "torch")]
+mod daemon;
+#[cfg(feature = "torch")]
+mod data_dir;
+#[cfg(feature = "torch")]
+mod detection;
+#[cfg(feature = "torch")]
+mod loader;
+#[cfg(feature = "torch")]
+mod metrics;
+#[cfg(feature = "torch")]
+mod models;
+#[cfg(feature = "torch")]
+mod output;
+#[cfg(feature = "torch")]
+pub mod proto;
+#[cfg(feature = "torch")]
+mod recorder;
+#[cfg(feature = "torch")]
+mod run;
+#[cfg(feature = "torch")]
+mod scorer;
+#[cfg(feature = "torch")]
+mod settings;
+#[cfg(feature = "torch")]
+mod store;
 
-pub use self::check::check;
-use self::detection::Detection;
-use self::loader::Loader;
-use self::metrics::Metrics;
-pub use self::run::run;
-pub use self::settings::{Plan, Settings};
-use self::source::Sources;
-use self::store::Store;
-use crate::capture::Timestamp;
-use crate::report::pseudonym::Pseudonyms;
+#[cfg(feature = "torch")]
+pub use self::{
+    check::check,
+    run::run,
+    scorer::Share,
+    settings::{Plan, Settings},
+};
 
-/// What the servers share.
-struct Daemon {
-    started: Timestamp,
-    sources: Sources,
-    detection: Detection,
-    loader: Loader,
-    store: Arc<Store>,
-    metrics: Arc<Metrics>,
-    pseudonyms: Option<Pseudonyms>,
-}
-
-impl Daemon {
-    async fn status(&self) -> proto::Status {
-        let unreadable = |error| proto::Store { error: Some(format!("{error:#}")), ..proto::Store::default() };
-        let (store, lanes) = (self.store.read(Store::status).await.unwrap_or_else(unreadable), self.sources.lanes());
-        let disk = store.error.as_ref().map(|error| format!("alerts are not reaching the disk: {error}"));
-        let problems: Vec<_> = lanes.iter().filter_map(|lane| lane.problem()).chain(disk).collect();
-        proto::Status {
-            version: env!("CARGO_PKG_VERSION").into(),
-            started: self.started.to_string(),
-            ready: Some(problems.is_empty()),
-            problems,
-            model: Some(self.loader.serving()),
-            sources: lanes.iter().map(|lane| lane.status()).collect(),
-            store: Some(store),
-        }
-    }
-}
+/// Each thing that a check tried, with what was found.
+pub type Checked = Vec<(String, anyhow::Result<String>)>;

@@ -1,5 +1,8 @@
 //! The messages and stubs that `build.rs` compiles from `proto/`.
 
+use super::meters::Dropped;
+use super::source::Lane;
+
 tonic::include_proto!("airlint.v1");
 
 /// What reflection serves.
@@ -12,6 +15,21 @@ impl Alert {
 
     pub fn is_withdrawn(&self) -> bool {
         self.state == "withdrawn"
+    }
+}
+
+impl From<&Lane> for Source {
+    fn from(lane: &Lane) -> Source {
+        let (state, meters) = (lane.state(), &lane.meters);
+        Source {
+            name: lane.name.clone(),
+            state: state.name().into(),
+            error: state.error().map(str::to_owned),
+            frames: Some(meters.frames.get()),
+            frames_scored: Some(meters.scored.get()),
+            dropped: Dropped::ALL.map(|(reason, name)| (name.into(), meters.dropped(reason).get())).into(),
+            queued: Some(lane.queued.load(std::sync::atomic::Ordering::Relaxed) as u64),
+        }
     }
 }
 

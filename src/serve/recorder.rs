@@ -100,14 +100,17 @@ impl Worker {
         }
         let stored = proto::Alert::try_from(&alert)?;
         let now = Seen { recovered: alert.recovered, last_frame: alert.frames.last().map(|frame| frame.number) };
-        let before = self.seen.insert(stored.id.clone(), now);
+        // A scorer takes up the alerts of its last run, which are no news.
+        let earlier = || alert.site.as_ref().and_then(|_| self.store.get(&stored.id).ok()?);
+        let earlier = || earlier().map(|earlier| Seen { recovered: earlier.recovered(), last_frame: None });
+        let before = self.seen.insert(stored.id.clone(), now).or_else(earlier);
         if before.is_none() {
             self.metrics.opened(&stored);
         }
         if before.is_none_or(|before| now.recovered && !before.recovered) {
             news.push(text::alert(&alert));
         }
-        let has_new_frames = now.last_frame != before.and_then(|before| before.last_frame);
+        let has_new_frames = now.last_frame.is_some() && now.last_frame != before.and_then(|before| before.last_frame);
         Ok((stored, has_new_frames.then(|| evidence::pcapng(&alert)).transpose()?))
     }
 }

@@ -1,28 +1,30 @@
 //! The daemon's life: check the settings, bind, run, reload, and drain by a deadline.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use arc_swap::ArcSwap;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{JoinHandle, JoinSet};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::api::{self, Credentials};
+use super::daemon::Daemon;
 use super::data_dir::{self, CONTROL_TOKEN, DataDir};
 use super::detection::{Detection, Message};
 use super::loader::Loader;
-use super::metrics::{self, Metrics};
+use super::meters::http::{self, bind};
+use super::metrics::Metrics;
 use super::models::Models;
-use super::output::{Outputs, Terminal};
+use super::output::{Log, Nats, Outputs, Terminal};
 use super::recorder::Recorder;
+use super::scorer::{Pipeline, Scorer};
 use super::source::Sources;
 use super::store::Store;
 use super::threads::Threads;
-use super::{Daemon, Plan};
+use super::{Plan, signals};
 use crate::capture::Timestamp;
 use crate::detect::Detector;
 use crate::report::pseudonym::Pseudonyms;
@@ -40,20 +42,15 @@ pub fn run(plan: impl Fn() -> Result<Plan>) -> Result<()> {
 }
 
 async fn live(plan: impl Fn() -> Result<Plan>) -> Result<()> {
-    let [terminate, interrupt, hangup] =
-        [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(signal);
-    let (mut terminate, mut interrupt, mut hangup) = (terminate?, interrupt?, hangup?);
-    let (threads, mut failures) = Threads::new();
+    let ((mut stop, mut hangup), (threads, mut failures)) = (signals::listen()?, Threads::new());
     let mut running = Running::start(plan()?, threads).await?;
-    let (daemon, mut stop) = (running.daemon.clone(), async || {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-    });
+    let daemon = running.daemon.clone();
     let reloaded = CancellationToken::new();
     let outcome = tokio::select! {
-        () = stop() => Ok(()),
+        () = stop.asked() => Ok(()),
         Some(failure) = failures.recv() => Err(failure),
-        // A mistake in reloaded settings is no reason to stop serving.
-        Some(error) = reloaded.run_until_cancelled(daemon.sources.hopeless()) => Err(anyhow!(error)),
+        // A mistake in reloaded settings is no reason to stop serving, and a scorer has its sensors.
+        Some(error) = reloaded.run_until_cancelled(daemon.sources.hopeless()), if daemon.scorer.is_none() => Err(anyhow!(error)),
         () = async {
             while hangup.recv().await.is_some() {
                 reloaded.cancel();
@@ -67,7 +64,7 @@ async fn live(plan: impl Fn() -> Result<Plan>) -> Result<()> {
     tracing::info!("stopping");
     tokio::select! {
         () = running.drain() => tracing::info!("stopped"),
-        () = stop() => tracing::warn!("stopped without draining"),
+        () = stop.asked() => tracing::warn!("stopped without draining"),
     }
     outcome
 }
@@ -81,6 +78,7 @@ struct Running {
     recorded: CancellationToken,
     printed: CancellationToken,
     outputs: JoinSet<()>,
+    partitions: JoinSet<()>,
     _folder: DataDir,
 }
 
@@ -90,11 +88,6 @@ struct Grpc {
     server: Option<(Credentials, CancellationToken, JoinHandle<Result<()>>)>,
 }
 
-fn bind(address: SocketAddr, option: &str) -> Result<TcpListener> {
-    let listener = TcpListener::bind(address).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
-    listener.with_context(|| format!("cannot listen on {address}; choose another address with {option}"))
-}
-
 impl Running {
     async fn start(plan: Plan, threads: Threads) -> Result<Running> {
         let settings = &plan.daemon;
@@ -102,15 +95,17 @@ impl Running {
         let (credentials, outputs) = (Credentials::load(&settings.grpc)?, Outputs::new(&settings.outputs)?);
         let labeller = plan.detect.labeller()?;
         let folder = DataDir::claim(data_dir::locate(settings.data_dir.as_deref())?)?;
-        let (listener, http) = (bind(settings.grpc.listen, "--grpc")?, bind(settings.metrics.listen, "--metrics")?);
+        let (listener, metrics_listener) =
+            (bind(settings.grpc.listen, "--grpc")?, bind(settings.metrics.listen, "--metrics")?);
         let mut grpc = Grpc { listener, control_token: folder.secret(CONTROL_TOKEN)?, server: None };
         let key = settings.pseudonyms.then(|| folder.secret("pseudonym.key")).transpose()?;
         let pseudonyms = key.map(|key| Pseudonyms::new(key.as_bytes()));
         let (models, engine) = Models::open(folder.join("models"), settings.device, settings.model.as_deref())?;
 
         let mut store = Store::open(&folder.join("alerts.db"))?;
-        let inherited = store.latest();
-        store.close_inherited()?;
+        let start = store.latest();
+        let scorer = if plan.is_scorer() { Some(Scorer::new(&plan.nats, settings.fleet.share).await?) } else { None };
+        store.close_inherited(|alert| scorer.as_ref().is_some_and(|scorer| scorer.follows(alert)))?;
         let (store, metrics) = (Arc::new(store), Arc::new(Metrics::new(&settings.metrics)?));
         let (terminal, printed) = Terminal::spawn(metrics.output_errors("stdout"), &threads)?;
         let (recorder, recorded) =
@@ -122,16 +117,21 @@ impl Running {
             &threads,
         )?;
         let loader = Loader::spawn(models, detection.clone(), metrics.clone(), &threads)?;
-        let outputs = outputs.start(&store, inherited, &metrics, &recorded);
+        let log = Log { store: &store, start, cursors: folder.join("outputs"), metrics: &metrics, finish: &recorded };
+        let (mut outputs, mut partitions) = (outputs.start(&log)?, JoinSet::new());
+        if let Some(scorer) = &scorer {
+            let published = log.follow(Nats(scorer.clone()), "nats", &mut outputs);
+            let pipeline =
+                Pipeline { detection: detection.clone(), metrics: metrics.clone(), store: store.clone(), published };
+            partitions = scorer.start(settings.fleet.clone(), pipeline)?;
+        }
         let (started, sources) = (Timestamp::now(), Sources::default());
-        let daemon = Arc::new(Daemon { started, sources, detection, loader, store, metrics, pseudonyms });
+        let daemon = Arc::new(Daemon { started, sources, scorer, detection, loader, store, metrics, pseudonyms });
 
         tracing::info!("gRPC on {}", grpc.listener.local_addr()?);
-        tracing::info!("metrics on http://{}/metrics", http.local_addr()?);
-        daemon.sources.apply(&plan, &daemon.detection, &daemon.metrics, &threads).await?;
+        daemon.listen(&plan, &threads).await?;
         grpc.serve(credentials, &daemon).await?;
-        let http = axum::serve(tokio::net::TcpListener::from_std(http)?, metrics::http::router(daemon.clone()));
-        tokio::spawn(http.into_future());
+        http::spawn(metrics_listener, daemon.clone())?;
 
         let plan = Arc::new(ArcSwap::from_pointee(plan));
         let (store, current) = (daemon.store.clone(), plan.clone());
@@ -143,7 +143,7 @@ impl Running {
                 std::thread::sleep(MAINTENANCE);
             }
         })?;
-        Ok(Running { plan, daemon, threads, grpc, recorded, printed, outputs, _folder: folder })
+        Ok(Running { plan, daemon, threads, grpc, recorded, printed, outputs, partitions, _folder: folder })
     }
 
     /// Changes nothing unless the settings, their certificates and their model are all sound.
@@ -158,24 +158,27 @@ impl Running {
         let detect = plan.detect.clone();
         daemon.detection.call(|detector| detector.configure(detect)).await?;
         daemon.detection.call(|detector| detector.relabel(labeller)).await?;
-        daemon.sources.apply(&plan, &daemon.detection, &daemon.metrics, &self.threads).await?;
+        daemon.listen(&plan, &self.threads).await?;
         self.grpc.serve(credentials, daemon).await?;
-        for key in self.plan.load().daemon.fixed_changes(settings) {
-            tracing::warn!("daemon.{key} has changed, which takes effect at the next start");
+        for key in self.plan.load().fixed_changes(&plan) {
+            tracing::warn!("{key} has changed, which takes effect at the next start");
         }
         self.plan.store(Arc::new(plan));
         Ok(())
     }
 
     async fn drain(mut self) {
-        let deadline = Instant::now() + Duration::from_secs(self.plan.load().daemon.shutdown_seconds.get().into());
+        let patience = Duration::from_secs(self.plan.load().daemon.shutdown_seconds.get().into());
         let drained = async {
-            self.daemon.sources.retain(|_| false).await;
+            self.daemon.scorer.iter().for_each(Scorer::stop);
+            // Without its last bookmarks, a scorer only has more to read again.
+            let bookmarked = timeout(patience / 2, self.partitions.join_all());
+            let ((), _) = tokio::join!(self.daemon.sources.retain(|_| false), bookmarked);
             self.daemon.detection.send(Message::Stop);
             self.recorded.cancelled().await;
             tokio::join!(self.grpc.stop(), self.printed.cancelled(), self.outputs.join_all());
         };
-        if timeout_at(deadline, drained).await.is_err() {
+        if timeout(patience, drained).await.is_err() {
             tracing::warn!("daemon.shutdown_seconds have passed: what is still queued is given up");
         }
     }
@@ -197,7 +200,7 @@ impl Grpc {
     async fn stop(&mut self) {
         if let Some((_, stop, server)) = self.server.take() {
             stop.cancel();
-            tokio::time::timeout(FAREWELL, server).await.ok();
+            timeout(FAREWELL, server).await.ok();
         }
     }
 }

@@ -2,13 +2,14 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{api, metrics, output, source, store};
+use super::{api, metrics, nats, output, scorer, source, store};
 use crate::model::DeviceChoice;
-use crate::{detect, triage};
+use crate::{capture, detect, triage};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +26,7 @@ pub struct Settings {
     pub grpc: api::Settings,
     pub metrics: metrics::Settings,
     pub outputs: output::Settings,
+    pub fleet: scorer::Settings,
 }
 
 impl Default for Settings {
@@ -42,6 +44,7 @@ impl Default for Settings {
             grpc: api::Settings::default(),
             metrics: metrics::Settings::default(),
             outputs: output::Settings::default(),
+            fleet: scorer::Settings::default(),
         }
     }
 }
@@ -50,6 +53,7 @@ impl Default for Settings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     pub daemon: Settings,
+    pub nats: nats::Settings,
     pub triage: triage::Settings,
     pub detect: detect::Settings,
 }
@@ -57,31 +61,41 @@ pub struct Plan {
 impl Plan {
     /// What the type of no single key shows.
     pub(super) fn validate(&self) -> Result<()> {
-        let sources = &self.daemon.sources;
-        ensure!(!sources.is_empty(), "there is no source: pass -i INTERFACE or -r FILE, or list daemon.sources");
-        for (at, source) in sources.iter().enumerate() {
-            for other in &sources[..at] {
-                ensure!(other.name != source.name, "two sources are named {}: drop one, or set its `name`", other.name);
-                ensure!(
-                    !(other.input.is_stdin() && source.input.is_stdin()),
-                    "only one source can read standard input"
-                );
-            }
-        }
+        ensure!(
+            !self.daemon.sources.is_empty() || self.is_scorer(),
+            "there is no source: pass -i INTERFACE, -r FILE or --nats URL, or list daemon.sources"
+        );
+        source::validate(&self.daemon.sources)?;
         self.detect.validate()
     }
-}
 
-impl Settings {
-    /// The keys that differ in `new` and are read only at the start.
-    pub(super) fn fixed_changes(&self, new: &Settings) -> Vec<&'static str> {
+    pub(super) fn is_scorer(&self) -> bool {
+        !self.nats.servers.is_empty()
+    }
+
+    pub(super) fn sources(&self) -> (&[source::Settings], source::Shared) {
+        let Settings { sources, queue_events, deaf_after_seconds, .. } = &self.daemon;
+        let shared = source::Shared {
+            triage: self.triage.clone(),
+            capacity: queue_events.get() as usize,
+            deaf_after: Duration::from_secs(deaf_after_seconds.get().into()),
+            kernel_buffer: capture::KERNEL_BUFFER,
+        };
+        (sources, shared)
+    }
+
+    /// The keys that differ in `plan` and are read only at the start.
+    pub(super) fn fixed_changes(&self, plan: &Plan) -> Vec<&'static str> {
+        let (old, new) = (&self.daemon, &plan.daemon);
         let keys = [
-            ("device", self.device != new.device),
-            ("data_dir", self.data_dir != new.data_dir),
-            ("pseudonyms", self.pseudonyms != new.pseudonyms),
-            ("grpc.listen", self.grpc.listen != new.grpc.listen),
-            ("metrics", self.metrics != new.metrics),
-            ("outputs", self.outputs != new.outputs),
+            ("daemon.device", old.device != new.device),
+            ("daemon.data_dir", old.data_dir != new.data_dir),
+            ("daemon.pseudonyms", old.pseudonyms != new.pseudonyms),
+            ("daemon.grpc.listen", old.grpc.listen != new.grpc.listen),
+            ("daemon.metrics", old.metrics != new.metrics),
+            ("daemon.outputs", old.outputs != new.outputs),
+            ("daemon.fleet", old.fleet != new.fleet),
+            ("nats", self.nats != plan.nats),
         ];
         keys.into_iter().filter_map(|(key, changed)| changed.then_some(key)).collect()
     }

@@ -1,4 +1,6 @@
 //! What triage hands on. Everything after it works from these alone.
+//!
+//! They also cross the network: a change to their layout needs a new version in `serve/nats/batch.rs`.
 
 use std::sync::Arc;
 use std::time::Duration;

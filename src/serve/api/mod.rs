@@ -16,7 +16,7 @@ use tonic::transport::server::TcpIncoming;
 pub use self::access::{Credentials, DEFAULT_ADDRESS, Settings, read_pem};
 pub use self::service::MAX_CHECKPOINT_BYTES;
 use self::service::Service;
-use super::Daemon;
+use super::daemon::Daemon;
 use super::proto::DESCRIPTOR;
 use super::proto::airlint_server::AirlintServer;
 

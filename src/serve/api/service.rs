@@ -1,5 +1,6 @@
 //! The calls of the `Airlint` service.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::access::require_control;
 use super::request;
-use crate::serve::Daemon;
+use crate::serve::daemon::Daemon;
 use crate::serve::models::Refusal;
 use crate::serve::proto::airlint_server::Airlint;
 use crate::serve::proto::{self, Change};
@@ -133,14 +134,13 @@ impl Airlint for Service {
         let proto::ListStationsRequest { bssid, page_size, page_token } = request.into_inner();
         let (bssid, size) = (request::parse::<Mac>("bssid", &bssid)?, request::page_size(page_size) as usize);
         let _turn = self.stations.lock().await;
-        let (lanes, pseudonyms) = (self.daemon.sources.lanes(), self.daemon.pseudonyms.clone());
+        let (lanes, pseudonyms) = (self.daemon.lanes(), self.daemon.pseudonyms.clone());
         let stations = self.daemon.detection.call(move |detector| {
             let views = detector.stations().filter(|view| bssid.is_none_or(|bssid| view.bssid == bssid));
-            let source =
-                |id| lanes.iter().find(|lane| lane.id.get() == Some(&id)).map(|lane| lane.settings.name.clone());
+            let names: HashMap<_, _> = lanes.iter().filter_map(|lane| Some((*lane.id.get()?, &lane.name))).collect();
             let stations = views.map(|view| proto::Station {
                 station: pseudonyms.as_ref().map_or(view.station, |pseudonyms| pseudonyms.of(view.station)).to_string(),
-                source: source(view.source).unwrap_or_default(),
+                source: names.get(&view.source).copied().cloned().unwrap_or_default(),
                 bssid: view.bssid.to_string(),
                 ssid: view.ssid.map(str::to_owned),
                 stage: view.stage.name().into(),

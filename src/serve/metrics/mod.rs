@@ -1,22 +1,17 @@
 //! What the daemon counts. No label names a station, and those that name a BSS are capped.
 
 mod gauges;
-pub mod http;
-mod source;
 
 use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use prometheus::core::Collector;
-use prometheus::process_collector::ProcessCollector;
-use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
+use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Registry};
 use serde::Deserialize;
 
-use self::source::SourceFamilies;
-pub use self::source::{Dropped, SourceMeters};
-use super::proto::{Alert, Status};
+use super::meters::{self, SourceFamilies, counters, register};
+use super::proto::Alert;
 use crate::detect::{Cause, Scored, Severity};
 use crate::stream::{Stage, StreamKey};
 use crate::wire::Mac;
@@ -38,8 +33,8 @@ impl Default for Settings {
 }
 
 pub struct Metrics {
-    registry: Registry,
-    sources: SourceFamilies,
+    pub registry: Registry,
+    pub sources: SourceFamilies,
     joins: IntCounterVec,
     bss_joins: IntCounterVec,
     bssids: Mutex<HashSet<Mac>>,
@@ -55,20 +50,9 @@ pub struct Metrics {
     pub store_seconds: Histogram,
 }
 
-fn register<C: Collector + Clone + 'static>(registry: &Registry, collector: prometheus::Result<C>) -> Result<C> {
-    let collector = collector?;
-    registry.register(Box::new(collector.clone()))?;
-    Ok(collector)
-}
-
-fn counters(registry: &Registry, name: &str, help: &str, labels: &[&str]) -> Result<IntCounterVec> {
-    register(registry, IntCounterVec::new(Opts::new(name, help), labels))
-}
-
 impl Metrics {
     pub fn new(settings: &Settings) -> Result<Metrics> {
-        let registry = Registry::new();
-        registry.register(Box::new(ProcessCollector::for_self()))?;
+        let registry = meters::registry()?;
         let counters = |name, help, labels: &[&str]| counters(&registry, name, help, labels);
         let histogram = |name, help, buckets: &[f64]| {
             register(&registry, Histogram::with_opts(HistogramOpts::new(name, help).buckets(buckets.into())))
@@ -123,10 +107,6 @@ impl Metrics {
         Ok(metrics)
     }
 
-    pub fn source(&self, name: &str) -> SourceMeters {
-        self.sources.meters(name)
-    }
-
     pub fn scored(&self, Scored { moment, tokens, score, cause, .. }: &Scored) {
         self.score.observe(f64::from(*score));
         self.tokens.inc_by(tokens.iter().flat_map(|judged| judged.pieces()).count() as u64);
@@ -157,10 +137,5 @@ impl Metrics {
 
     pub fn output_errors(&self, output: &str) -> IntCounter {
         self.output_errors.with_label_values(&[output])
-    }
-
-    fn render(&self, status: &Status) -> Result<String> {
-        let families = [self.registry.gather(), gauges::of(status)?.gather()].concat();
-        Ok(TextEncoder::new().encode_to_string(&families)?)
     }
 }

@@ -27,7 +27,7 @@ struct Posted {
 
 pub struct Alertmanager {
     client: Client,
-    url: Url,
+    pub url: Url,
     firing: LinkedHashMap<String, Posted>,
     renewed: Instant,
 }
@@ -41,6 +41,12 @@ impl Alertmanager {
         let client =
             Client::builder().timeout(Duration::from_secs(10)).tls_built_in_root_certs(url.scheme() == "https");
         Ok(Alertmanager { client: client.build()?, url, firing: LinkedHashMap::new(), renewed: Instant::now() })
+    }
+
+    /// Renews these too, which an earlier run posted.
+    pub fn adopt(&mut self, open: &[Alert]) {
+        let firing = open.iter().filter(|alert| !alert.recovered()).take(MAX_FIRING);
+        self.firing.extend(firing.map(|alert| (alert.id.clone(), Posted::new(alert, Timestamp::now()))));
     }
 }
 
@@ -56,6 +62,7 @@ impl Posted {
                 ("id", &alert.id),
                 ("cause", &alert.cause),
                 ("severity", &alert.severity),
+                ("site", alert.site()),
                 ("sensor", &alert.sensor),
                 ("station", alert.station()),
                 ("bssid", alert.bssid()),

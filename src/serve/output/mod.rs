@@ -1,7 +1,9 @@
 //! Where alerts go besides the store. Each output has a pace of its own, and none can hold up detection.
 
 mod alertmanager;
+mod cursor;
 mod json_lines;
+mod nats;
 mod terminal;
 
 use std::path::PathBuf;
@@ -11,18 +13,22 @@ use std::time::Duration;
 use anyhow::Result;
 use prometheus::IntCounter;
 use serde::Deserialize;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use self::alertmanager::Alertmanager;
+use self::cursor::Cursor;
 use self::json_lines::JsonLines;
+pub use self::nats::Nats;
 pub use self::terminal::Terminal;
 use super::metrics::Metrics;
+use super::nats::Trouble;
 use super::proto::Alert;
 use super::store::{Gap, Revision, Store};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
-/// The longest wait for a retry, and how often an output is called with no changes.
+/// How often an output is called with no changes.
 const PERIOD: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -33,8 +39,9 @@ pub struct Settings {
     pub alertmanager: Vec<String>,
 }
 
-trait Output: Send + 'static {
+pub trait Output: Send + 'static {
     const NAME: &str;
+    const LAST_RETRY: Duration = PERIOD;
 
     /// After an error the same changes come again.
     fn send(&mut self, changes: &[Alert]) -> impl Future<Output = Result<()>> + Send;
@@ -54,61 +61,72 @@ impl Outputs {
         })
     }
 
-    /// Passes on each change after `cursor`. Once `finish` is cancelled, each task ends when it has caught up.
-    pub fn start(
-        self,
-        store: &Arc<Store>,
-        cursor: Revision,
-        metrics: &Metrics,
-        finish: &CancellationToken,
-    ) -> JoinSet<()> {
-        let follower = |name| Follower {
-            store: store.clone(),
-            cursor,
-            errors: metrics.output_errors(name),
-            finish: finish.clone(),
-        };
+    /// Passes on each change that an output has not had. Once `finish` is cancelled, each task ends when it has caught up.
+    pub fn start(self, log: &Log) -> Result<JoinSet<()>> {
         let mut tasks = JoinSet::new();
         if let Some(output) = self.json_lines {
-            tasks.spawn(follower(JsonLines::NAME).run(output));
+            log.follow(output, "json_lines", &mut tasks);
         }
-        for output in self.alertmanagers {
-            tasks.spawn(follower(Alertmanager::NAME).run(output));
+        for mut output in self.alertmanagers {
+            output.adopt(&log.store.open_alerts()?);
+            let target = output.url.to_string();
+            log.follow(output, &target, &mut tasks);
         }
-        tasks
+        Ok(tasks)
+    }
+}
+
+/// The store's log, as outputs see it.
+pub struct Log<'a> {
+    pub store: &'a Arc<Store>,
+    /// Where a new output begins.
+    pub start: Revision,
+    pub cursors: PathBuf,
+    pub metrics: &'a Metrics,
+    pub finish: &'a CancellationToken,
+}
+
+impl Log<'_> {
+    /// The receiver has the last change that was passed on.
+    pub fn follow<O: Output>(&self, output: O, target: &str, tasks: &mut JoinSet<()>) -> watch::Receiver<Revision> {
+        let (cursor, errors) = (Cursor::open(&self.cursors, target, self.start), self.metrics.output_errors(O::NAME));
+        let passed = cursor.watch();
+        tasks.spawn(Follower { store: self.store.clone(), cursor, errors, finish: self.finish.clone() }.run(output));
+        passed
     }
 }
 
 struct Follower {
     store: Arc<Store>,
-    cursor: Revision,
+    cursor: Cursor,
     errors: IntCounter,
     finish: CancellationToken,
 }
 
 impl Follower {
     async fn run<O: Output>(mut self, mut output: O) {
-        let mut retry = FIRST_RETRY;
-        while let Some(changes) = self.store.follow(self.cursor, &self.finish, PERIOD).await.transpose() {
+        let (mut retry, trouble) = (FIRST_RETRY, Trouble::default());
+        while let Some(changes) = self.store.follow(self.cursor.get(), &self.finish, PERIOD).await.transpose() {
             let Err(error) = self.pass_on(changes, &mut output).await else {
                 retry = FIRST_RETRY;
+                trouble.clear();
                 continue;
             };
             self.errors.inc();
-            tracing::error!(output = O::NAME, "{error:#}");
+            trouble.set(format!("output {}: {error:#}", O::NAME));
             if error.is::<Gap>() {
-                self.cursor = self.store.latest();
+                self.cursor.set(self.store.latest());
             } else if self.finish.run_until_cancelled(tokio::time::sleep(retry)).await.is_none() {
                 break;
             }
-            retry = (retry * 2).min(PERIOD);
+            retry = (retry * 2).min(O::LAST_RETRY);
         }
     }
 
     async fn pass_on(&mut self, changes: Result<Vec<(Revision, Alert)>>, output: &mut impl Output) -> Result<()> {
         let (revisions, alerts): (Vec<_>, Vec<_>) = changes?.into_iter().unzip();
         output.send(&alerts).await?;
-        self.cursor = revisions.last().copied().unwrap_or(self.cursor);
+        revisions.last().inspect(|&&last| self.cursor.set(last));
         Ok(())
     }
 }

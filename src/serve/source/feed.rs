@@ -1,22 +1,38 @@
-//! From a source's packets to the detector's queue: triage, shedding, and the count of every loss.
+//! From a source's packets to its queue: triage, shedding, and the count of every loss.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::{Lane, State};
+use super::{Running, State};
 use crate::capture::Packet;
-use crate::serve::detection::{Detection, Message};
-use crate::serve::metrics::Dropped;
-use crate::triage::{self, Body, Counts, Event, Triage};
+use crate::serve::meters::Dropped;
+use crate::triage::{Body, Counts, Event, Triage};
 
-/// A source that can wait keeps its queue this short, so that it does not delay those that cannot.
-const WAITING_QUEUE: usize = 256;
+/// Where a source's events wait: for the detector, or for a broker.
+pub trait Outlet: Send {
+    fn bound(&self) -> Bound;
+
+    /// The weight of all that waits.
+    fn load(&self) -> usize;
+
+    fn weight(&self, event: &Event) -> usize;
+
+    fn send(&mut self, events: Vec<Event>);
+
+    fn close(self: Box<Self>, last: State);
+}
+
+/// What a source does at this load.
+#[derive(Clone, Copy)]
+pub enum Bound {
+    Wait(usize),
+    Shed(usize),
+}
 
 pub struct Feed {
-    lane: Arc<Lane>,
-    detection: Detection,
+    source: Arc<Running>,
+    outlet: Box<dyn Outlet>,
     triage: Triage,
     events: Vec<Event>,
     gate: Gate,
@@ -24,10 +40,10 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn open(lane: Arc<Lane>, detection: Detection, triage: &triage::Settings, capacity: usize) -> Feed {
-        detection.send(Message::Open(lane.clone(), lane.settings.origin()));
-        let gate = Gate { capacity: if lane.settings.input.waits() { usize::MAX } else { capacity }, loss: None };
-        Feed { lane, detection, triage: Triage::new(triage), events: Vec::new(), gate, counted: Counts::default() }
+    pub fn new(source: Arc<Running>, outlet: Box<dyn Outlet>) -> Feed {
+        let capacity = if let Bound::Shed(capacity) = outlet.bound() { capacity } else { usize::MAX };
+        let (triage, gate) = (Triage::new(&source.shared.triage), Gate { capacity, loss: None });
+        Feed { source, outlet, triage, events: Vec::new(), gate, counted: Counts::default() }
     }
 
     pub fn packet(&mut self, packet: &Packet) {
@@ -48,7 +64,7 @@ impl Feed {
 
     /// Brings the metrics up to date. Returns whether a sound frame came since the last call.
     pub fn count(&mut self) -> bool {
-        let (new, meters) = (self.triage.counts(), &self.lane.meters);
+        let (new, meters) = (self.triage.counts(), &self.source.lane.meters);
         let old = std::mem::replace(&mut self.counted, new);
         meters.frames.inc_by(new.frames - old.frames);
         meters.folded.inc_by(new.folded - old.folded);
@@ -65,22 +81,21 @@ impl Feed {
         self.triage.finish(&mut self.events);
         self.deliver();
         self.count();
-        self.detection.send(Message::Close(self.lane, last));
+        self.outlet.close(last);
     }
 
     fn deliver(&mut self) {
         if self.events.is_empty() {
             return;
         }
-        let lane = &self.lane;
-        while lane.settings.input.waits() && lane.queued.load(Relaxed) > WAITING_QUEUE && !lane.stop.is_cancelled() {
+        let (Running { lane, stop, .. }, outlet) = (&*self.source, &mut self.outlet);
+        while matches!(outlet.bound(), Bound::Wait(load) if outlet.load() > load) && !stop.is_cancelled() {
             thread::sleep(Duration::from_millis(1));
         }
-        let shed = |reason| lane.meters.dropped(reason).inc();
-        let admitted = self.gate.admit(self.events.drain(..), lane.queued.load(Relaxed), shed);
+        let events = self.events.drain(..).map(|event| (outlet.weight(&event), event));
+        let admitted = self.gate.admit(events, outlet.load(), |reason| lane.meters.dropped(reason).inc());
         if !admitted.is_empty() {
-            lane.queued.fetch_add(admitted.len(), Relaxed);
-            self.detection.send(Message::Events(lane.clone(), admitted, Instant::now()));
+            outlet.send(admitted);
         }
     }
 }
@@ -95,16 +110,19 @@ impl Gate {
     /// The second half of the queue is for joins alone.
     fn admit(
         &mut self,
-        events: impl Iterator<Item = Event>,
-        queued: usize,
+        events: impl Iterator<Item = (usize, Event)>,
+        mut load: usize,
         mut shed: impl FnMut(Dropped),
     ) -> Vec<Event> {
         let mut admitted = Vec::new();
-        for event in events {
-            let room = queued + admitted.len() < if event.is_join() { self.capacity } else { self.capacity / 2 };
+        for (weight, event) in events {
+            let room = load + weight <= if event.is_join() { self.capacity } else { self.capacity / 2 };
             match event.body {
                 Body::Loss(frames) => self.lose(&event, frames),
-                _ if room => admitted.extend(self.loss.take().into_iter().chain([event])),
+                _ if room => {
+                    admitted.extend(self.loss.take().into_iter().chain([event]));
+                    load += weight;
+                }
                 Body::Station { .. } => {
                     shed(Dropped::OverloadJoin);
                     self.lose(&event, 1);
@@ -132,7 +150,7 @@ mod tests {
 
     /// An answered authentication, and a frame of no news.
     fn events() -> (Event, Event) {
-        let (mut triage, mut events) = (Triage::new(&triage::Settings { all_frames: true }), Vec::new());
+        let (mut triage, mut events) = (Triage::new(&crate::triage::Settings { all_frames: true }), Vec::new());
         let pair = Pair { station: Mac([2, 0, 0, 0, 0, 1]), ap: Mac([2, 0, 0, 0, 0, 2]) };
         for (frame, number) in
             [pair.up().auth(0, 1, 0), pair.down().auth(0, 2, 0), build::beacon(pair.ap, "a")].iter().zip(1..)
@@ -148,7 +166,8 @@ mod tests {
     #[test]
     fn joins_are_shed_last_and_the_detector_hears_of_it_first() {
         let ((join, routine), mut gate, mut shed) = (events(), Gate { capacity: 10, loss: None }, Vec::new());
-        let mut admit = |queued| gate.admit([routine.clone(), join.clone()].into_iter(), queued, |why| shed.push(why));
+        let mut admit =
+            |queued| gate.admit([(1, routine.clone()), (1, join.clone())].into_iter(), queued, |why| shed.push(why));
         assert_eq!(admit(4), [routine.clone(), join.clone()]);
         assert_eq!(admit(9), std::slice::from_ref(&join));
         assert_eq!([admit(10), admit(10)], [[], []]);

@@ -1,13 +1,13 @@
-//! The sources. Each has a thread and a share of the detector's queue, so none can stop another.
+//! The sources. Each has a thread and a queue of its own, so none can stop another.
 
 mod feed;
+mod lane;
 mod pace;
 mod pipe;
 mod reader;
 mod settings;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,167 +16,84 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use self::feed::Feed;
+pub use self::feed::{Bound, Outlet};
+pub use self::lane::{Lane, State};
 use self::reader::Reader;
+pub(super) use self::settings::validate;
 pub use self::settings::{Input, Settings};
-use super::detection::Detection;
-use super::metrics::{Dropped, Metrics, SourceMeters};
+use super::meters::SourceFamilies;
 use super::threads::Threads;
-use super::{Plan, proto};
-use crate::detect::SourceId;
 use crate::triage;
 
 /// How often a quiet source's clock moves on.
 const TICK: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum State {
-    Opening,
-    Capturing,
-    /// Open, but no sound frame has come for too long.
-    Deaf,
-    /// `hopeless` if it has never worked, and waiting will not help.
-    Down {
-        error: String,
-        hopeless: bool,
-    },
-    Finished,
-}
-
-impl State {
-    pub const NAMES: [&str; 5] = ["opening", "capturing", "deaf", "down", "finished"];
-
-    fn name(&self) -> &'static str {
-        match self {
-            State::Opening => "opening",
-            State::Capturing => "capturing",
-            State::Deaf => "deaf",
-            State::Down { .. } => "down",
-            State::Finished => "finished",
-        }
-    }
-
-    fn problem(&self) -> Option<&str> {
-        match self {
-            State::Opening => Some("it is not open yet"),
-            State::Deaf => Some("it is open but hears no frames. Check its channel, its filter and its sender"),
-            State::Down { error, .. } => Some(error),
-            State::Capturing | State::Finished => None,
-        }
-    }
-}
-
 /// The settings that all sources share.
 #[derive(Clone, PartialEq)]
-struct Shared {
-    triage: triage::Settings,
-    queue_events: usize,
-    deaf_after: Duration,
+pub struct Shared {
+    pub triage: triage::Settings,
+    /// How much may wait, in the outlet's measure.
+    pub capacity: usize,
+    pub deaf_after: Duration,
+    /// Of each interface, in bytes.
+    pub kernel_buffer: i32,
 }
 
-/// What other threads see of a source.
-pub struct Lane {
+pub struct Running {
     pub settings: Settings,
-    pub meters: SourceMeters,
-    /// Events sent to the detector and not yet scored.
-    pub queued: AtomicUsize,
-    /// What the detector calls it.
-    pub id: OnceLock<SourceId>,
     shared: Shared,
-    state: ArcSwap<State>,
-    changed: Arc<Notify>,
+    lane: Arc<Lane>,
     stop: CancellationToken,
-    stopped: OnceLock<CancellationToken>,
-}
-
-impl Lane {
-    fn state(&self) -> Arc<State> {
-        self.state.load_full()
-    }
-
-    pub fn enter(&self, state: State) {
-        if **self.state.load() != state {
-            let source = &self.settings.name;
-            match state.problem() {
-                Some(problem) => tracing::error!(source, "{}: {problem}", state.name()),
-                None => tracing::info!(source, "{}", state.name()),
-            }
-            self.state.store(Arc::new(state));
-            self.changed.notify_one();
-        }
-    }
-
-    pub fn problem(&self) -> Option<String> {
-        let state = self.state();
-        Some(format!("source {} is {}: {}", self.settings.name, state.name(), state.problem()?))
-    }
-
-    pub fn status(&self) -> proto::Source {
-        let (state, queued) = (self.state(), self.queued.load(Relaxed));
-        proto::Source {
-            name: self.settings.name.clone(),
-            state: state.name().into(),
-            error: if let State::Down { error, .. } = &*state { Some(error.clone()) } else { None },
-            frames: Some(self.meters.frames.get()),
-            frames_scored: Some(self.meters.scored.get()),
-            dropped: Dropped::ALL.map(|(reason, name)| (name.into(), self.meters.dropped(reason).get())).into(),
-            queued: Some(queued as u64),
-        }
-    }
 }
 
 #[derive(Default)]
 pub struct Sources {
-    lanes: ArcSwap<Vec<Arc<Lane>>>,
+    /// Each with the token that tells when its thread has ended.
+    running: ArcSwap<Vec<(Arc<Running>, CancellationToken)>>,
     changed: Arc<Notify>,
 }
 
 impl Sources {
-    pub fn lanes(&self) -> Arc<Vec<Arc<Lane>>> {
-        self.lanes.load_full()
+    pub fn lanes(&self) -> Vec<Arc<Lane>> {
+        self.running.load().iter().map(|(source, _)| source.lane.clone()).collect()
     }
 
-    /// Stops and starts sources to match `plan`. Those that it leaves as they were lose nothing.
-    pub async fn apply(&self, plan: &Plan, detection: &Detection, metrics: &Metrics, threads: &Threads) -> Result<()> {
-        let (wanted, triage) = (&plan.daemon.sources, plan.triage.clone());
-        let deaf_after = Duration::from_secs(plan.daemon.deaf_after_seconds.get().into());
-        let shared = Shared { triage, queue_events: plan.daemon.queue_events.get() as usize, deaf_after };
+    /// Stops and starts sources to match `wanted`. Those that it leaves as they were lose nothing.
+    pub async fn apply(
+        &self,
+        (wanted, shared): (&[Settings], Shared),
+        families: &SourceFamilies,
+        threads: &Threads,
+        mut outlet: impl FnMut(Arc<Lane>, &Settings, &Shared) -> Box<dyn Outlet>,
+    ) -> Result<()> {
         // Standard input cannot be opened twice.
-        let is_current = |lane: &Lane| lane.shared == shared || lane.settings.input.is_stdin();
-        self.retain(|lane| wanted.contains(&lane.settings) && is_current(lane)).await;
+        let is_current = |source: &Running| source.shared == shared || source.settings.input.is_stdin();
+        self.retain(|source| wanted.contains(&source.settings) && is_current(source)).await;
 
-        let running = self.lanes();
-        for settings in wanted.iter().filter(|&wanted| running.iter().all(|lane| lane.settings != *wanted)) {
-            let lane = Arc::new(Lane {
-                settings: settings.clone(),
-                meters: metrics.source(&settings.name),
-                queued: AtomicUsize::new(0),
-                id: OnceLock::new(),
-                shared: shared.clone(),
-                state: ArcSwap::from_pointee(State::Opening),
-                changed: self.changed.clone(),
-                stop: CancellationToken::new(),
-                stopped: OnceLock::new(),
-            });
-            let feed = Feed::open(lane.clone(), detection.clone(), &shared.triage, shared.queue_events);
-            let reader = Reader::new(lane.clone(), feed, deaf_after);
-            let stopped = threads.spawn("source", move || {
+        let running = self.running.load_full();
+        for settings in wanted.iter().filter(|&wanted| running.iter().all(|(source, _)| source.settings != *wanted)) {
+            let (name, stop) = (&settings.name, CancellationToken::new());
+            let lane = Lane::new(name.clone(), families.meters(name), State::Opening, self.changed.clone());
+            let outlet = outlet(lane.clone(), settings, &shared);
+            let source = Arc::new(Running { settings: settings.clone(), shared: shared.clone(), lane, stop });
+            let reader = Reader::new(source.clone(), Feed::new(source.clone(), outlet));
+            let ended = threads.spawn("source", move || {
                 reader.run();
                 Ok(())
             })?;
-            lane.stopped.get_or_init(|| stopped);
-            self.lanes.rcu(|lanes| lanes.iter().chain([&lane]).cloned().collect::<Vec<_>>());
+            self.running.rcu(|all| all.iter().cloned().chain([(source.clone(), ended.clone())]).collect::<Vec<_>>());
         }
         Ok(())
     }
 
     /// Stops the others, and waits until they have queued their last events.
-    pub async fn retain(&self, keep: impl Fn(&Lane) -> bool) {
-        let (kept, gone): (Vec<_>, Vec<_>) = self.lanes().iter().cloned().partition(|lane| keep(lane));
-        gone.iter().for_each(|lane| lane.stop.cancel());
-        for stopped in gone.iter().filter_map(|lane| lane.stopped.get()) {
-            stopped.cancelled().await;
+    pub async fn retain(&self, keep: impl Fn(&Running) -> bool) {
+        let (kept, gone): (Vec<_>, Vec<_>) = self.running.load().iter().cloned().partition(|(source, _)| keep(source));
+        gone.iter().for_each(|(source, _)| source.stop.cancel());
+        for (_, ended) in gone {
+            ended.cancelled().await;
         }
-        self.lanes.store(Arc::new(kept));
+        self.running.store(Arc::new(kept));
     }
 
     /// Resolves, with the first one's error, if not one source can work until somebody acts.

@@ -9,9 +9,9 @@ use anyhow::Result;
 use super::feed::Feed;
 use super::pace::Pace;
 use super::settings::Opened;
-use super::{Input, Lane, State, TICK};
+use super::{Input, Running, Settings, State, TICK};
 use crate::capture::{Next, Timestamp};
-use crate::serve::metrics::Dropped;
+use crate::serve::meters::Dropped;
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -21,9 +21,8 @@ const PROBE_AFTER: Duration = Duration::from_secs(2);
 const PACKETS_PER_CHECK: u32 = 64;
 
 pub struct Reader {
-    lane: Arc<Lane>,
+    source: Arc<Running>,
     feed: Feed,
-    deaf_after: Duration,
     /// When a sound frame last came, or the source came back.
     heard: Instant,
     /// The source's clock has been moved on up to here.
@@ -33,18 +32,18 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(lane: Arc<Lane>, feed: Feed, deaf_after: Duration) -> Reader {
+    pub fn new(source: Arc<Running>, feed: Feed) -> Reader {
         let now = Instant::now();
-        Reader { lane, feed, deaf_after, heard: now, ticked: now, packets: 0, retry: FIRST_RETRY }
+        Reader { source, feed, heard: now, ticked: now, packets: 0, retry: FIRST_RETRY }
     }
 
     pub fn run(mut self) {
-        let (lane, mut hopeless) = (self.lane.clone(), true);
-        let input = &lane.settings.input;
+        let (source, mut hopeless) = (self.source.clone(), true);
+        let Running { settings: settings @ Settings { input, .. }, shared, lane, stop } = &*source;
         let last = loop {
-            let error = lane.settings.open().and_then(|mut source| self.read(&mut *source)).err();
+            let error = settings.open(shared.kernel_buffer).and_then(|mut source| self.read(&mut *source)).err();
             let again = input.recurs() || self.packets == 0 && input.path().is_some_and(|path| !path.exists());
-            let again = again && !input.is_stdin() && !lane.stop.is_cancelled();
+            let again = again && !input.is_stdin() && !stop.is_cancelled();
             hopeless &= error.is_some() && self.packets == 0 && !input.is_absent() && !(again && input.is_pipe());
             let down = error.map(|error| State::Down { error: format!("{error:#}"), hopeless });
             if !again {
@@ -64,13 +63,13 @@ impl Reader {
     fn read(&mut self, source: &mut dyn Opened) -> Result<()> {
         let (opened, mut pace) = (Instant::now(), Pace::default());
         let (mut checked, mut probed, mut unchecked, mut drops) = (opened, opened, 0, Drops::default());
-        if *self.lane.state() != State::Deaf {
+        if *self.source.lane.state() != State::Deaf {
             self.heard = opened;
-            self.lane.enter(State::Capturing);
+            self.source.lane.enter(State::Capturing);
         }
-        let input = self.lane.settings.input.clone();
+        let input = self.source.settings.input.clone();
         let (is_live, is_interface) = (input.is_live(), matches!(input, Input::Interface(_)));
-        while !self.lane.stop.is_cancelled() {
+        while !self.source.stop.is_cancelled() {
             let next = source.next()?;
             let now = Instant::now();
             if drops.until.is_some() {
@@ -80,7 +79,7 @@ impl Reader {
             match next {
                 Next::Packet(packet) => {
                     if is_live && pace.leaps(packet.time, now - opened) {
-                        tracing::warn!(source = self.lane.settings.name, "its clock was set forward");
+                        tracing::warn!(source = self.source.lane.name, "its clock was set forward");
                         self.feed.gap(0);
                     }
                     self.feed.packet(&packet);
@@ -92,7 +91,7 @@ impl Reader {
             if unchecked >= PACKETS_PER_CHECK || now - checked >= TICK / 2 {
                 (checked, unchecked) = (now, 0);
                 self.check_drops(source, &mut drops);
-                if self.is_deaf(now) && is_interface && now - opened > self.deaf_after {
+                if self.is_deaf(now) && is_interface && now - opened > self.source.shared.deaf_after {
                     break;
                 }
                 // libpcap says nothing when an interface goes down.
@@ -110,11 +109,11 @@ impl Reader {
 
     fn check_drops(&mut self, source: &mut dyn Opened, drops: &mut Drops) {
         let counted = std::mem::replace(&mut drops.strangers, source.strangers());
-        self.lane.meters.dropped(Dropped::Sender).inc_by(drops.strangers - counted);
+        self.source.lane.meters.dropped(Dropped::Sender).inc_by(drops.strangers - counted);
         let new = source.dropped().saturating_sub(drops.total);
         if new > 0 {
             (drops.total, drops.until) = (drops.total + new, Some(Timestamp::now()));
-            self.lane.meters.dropped(Dropped::Kernel).inc_by(new);
+            self.source.lane.meters.dropped(Dropped::Kernel).inc_by(new);
             self.feed.gap(new);
         }
     }
@@ -123,8 +122,8 @@ impl Reader {
         if self.feed.count() {
             (self.heard, self.retry) = (now, FIRST_RETRY);
         }
-        let deaf = now - self.heard > self.deaf_after;
-        self.lane.enter(if deaf { State::Deaf } else { State::Capturing });
+        let deaf = now - self.heard > self.source.shared.deaf_after;
+        self.source.lane.enter(if deaf { State::Deaf } else { State::Capturing });
         deaf
     }
 
@@ -132,7 +131,7 @@ impl Reader {
     fn back_off(&mut self) {
         let until = Instant::now() + self.retry;
         self.retry = (self.retry * 2).min(LAST_RETRY);
-        while Instant::now() < until && !self.lane.stop.is_cancelled() {
+        while Instant::now() < until && !self.source.stop.is_cancelled() {
             thread::sleep(TICK);
             self.tick();
         }

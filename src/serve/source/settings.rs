@@ -4,12 +4,11 @@ use std::net::{IpAddr, SocketAddr};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::pipe::Pipe;
 use crate::capture::{self, Encapsulation, FileSource, LiveSource, Source, UdpSource};
-use crate::detect::Origin;
 use crate::wire::Value;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -96,17 +95,15 @@ impl Settings {
         Settings { name, input, filter }
     }
 
-    /// The alerts of a file that was given no name have the ids that `scan` gives them.
-    pub(super) fn origin(&self) -> Origin {
-        let file = self.input.path().filter(|_| !self.input.is_pipe()).map(|path| path.display().to_string());
-        let sensor = if file.as_ref() == Some(&self.name) { "file" } else { &self.name };
-        Origin { sensor: sensor.into(), files: file.into_iter().collect() }
+    /// The path, if it is a capture file.
+    pub fn file(&self) -> Option<String> {
+        self.input.path().filter(|_| !self.input.is_pipe()).map(|path| path.display().to_string())
     }
 
-    pub(super) fn open(&self) -> Result<Box<dyn Opened>> {
+    pub(super) fn open(&self, kernel_buffer: i32) -> Result<Box<dyn Opened>> {
         let filter = self.filter.clone();
         Ok(match &self.input {
-            Input::Interface(name) => Box::new(capture::open_interface(name, filter.as_deref())?),
+            Input::Interface(name) => Box::new(capture::open_interface_with(name, filter.as_deref(), kernel_buffer)?),
             Input::Udp(udp) => Box::new(capture::open_udp(udp.listen, udp.format, &udp.senders)?),
             Input::File(path) => {
                 let path = path.clone();
@@ -120,12 +117,20 @@ impl Settings {
     }
 
     /// Opens the source and tries its filter, but takes nothing out of a pipe.
-    pub fn check(&self) -> Result<String> {
-        if self.input.is_pipe() {
-            return Ok("a pipe, left unread".into());
-        }
-        self.open()?.next().map(|_| "opens".into())
+    pub fn check(&self) -> (String, Result<String>) {
+        let opens = || self.open(capture::KERNEL_BUFFER)?.next().map(|_| "opens".into());
+        (format!("source {}", self.name), if self.input.is_pipe() { Ok("a pipe, left unread".into()) } else { opens() })
     }
+}
+
+pub fn validate(sources: &[Settings]) -> Result<()> {
+    for (at, source) in sources.iter().enumerate() {
+        for other in &sources[..at] {
+            ensure!(other.name != source.name, "two sources are named {}: drop one, or set its `name`", other.name);
+            ensure!(!(other.input.is_stdin() && source.input.is_stdin()), "only one source can read standard input");
+        }
+    }
+    Ok(())
 }
 
 impl Input {
@@ -141,7 +146,7 @@ impl Input {
         self.is_stdin() || self.path().is_some_and(|path| path.metadata().is_ok_and(|m| m.file_type().is_fifo()))
     }
 
-    pub(super) fn is_live(&self) -> bool {
+    pub fn is_live(&self) -> bool {
         self.path().is_none() || self.is_pipe()
     }
 
@@ -155,7 +160,7 @@ impl Input {
     }
 
     /// Whether what is not read yet waits, so that nothing need be shed.
-    pub(super) fn waits(&self) -> bool {
+    pub fn waits(&self) -> bool {
         self.path().is_some()
     }
 

@@ -6,6 +6,7 @@ mod query;
 mod tests;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -60,6 +61,8 @@ struct Inner {
     memory: Option<(Database, String)>,
     next: Revision,
     marked: bool,
+    /// The alerts that an earlier run left open, by id, until they are reported again.
+    unclaimed: BTreeMap<String, Alert>,
 }
 
 impl Store {
@@ -71,7 +74,8 @@ impl Store {
         let marked = marker.exists();
         // The revisions that died with the last run must never mean something else, and the clock is far past them.
         let floor = if marked { Timestamp::now().as_microsecond().unsigned_abs() } else { 0 };
-        let inner = Mutex::new(Inner { disk, memory: None, next: Revision(floor.max(latest.0 + 1)), marked });
+        let next = Revision(floor.max(latest.0 + 1));
+        let inner = Mutex::new(Inner { disk, memory: None, next, marked, unclaimed: BTreeMap::new() });
         Ok(Store { inner, readers: Semaphore::new(1), latest: watch::Sender::new(latest), inherited: latest, marker })
     }
 
@@ -81,23 +85,36 @@ impl Store {
         readable.with_context(|| format!("cannot read the alert store {path:?}; move a damaged file aside"))
     }
 
-    /// Closes the alerts that an earlier run left open, since nothing follows them now.
-    pub fn close_inherited(&mut self) -> Result<()> {
-        let (open, _) = self.list(&Query { state: Some("open".into()), limit: u32::MAX, ..Query::default() })?;
-        let closed = open.into_iter().map(|alert| (Alert { state: "closed".into(), ..alert }, None));
-        let written = self.write(closed.collect(), Timestamp::now(), |_, _| true);
+    /// Closes the alerts that an earlier run left open, but for those that this one is to go on with.
+    pub fn close_inherited(&mut self, is_followed: impl Fn(&Alert) -> bool) -> Result<()> {
+        let open = self.open_alerts()?;
+        self.lock().unclaimed = open.into_iter().map(|alert| (alert.id.clone(), alert)).collect();
+        let written = self.close_unclaimed(|alert| !is_followed(alert));
         self.inherited = self.latest();
         written
+    }
+
+    /// Closes those of the alerts left open which this run has not reported again.
+    pub fn close_unclaimed(&self, is_due: impl Fn(&Alert) -> bool) -> Result<()> {
+        let close = |(_, alert)| (Alert { state: "closed".into(), ..alert }, None);
+        let closed = self.lock().unclaimed.extract_if(.., |_, alert| is_due(alert)).map(close).collect();
+        self.write(closed, Timestamp::now(), |_, _| true)
+    }
+
+    pub fn open_alerts(&self) -> Result<Vec<Alert>> {
+        Ok(self.list(&Query { state: Some("open".into()), limit: u32::MAX, ..Query::default() })?.0)
     }
 
     /// Stores each alert, with its evidence if given, unless it brings no news.
     pub fn upsert(&self, alerts: Vec<(Alert, Option<Vec<u8>>)>, now: Timestamp) -> Result<()> {
         // A replay takes an alert through its old states again.
         let progress = |alert: &Alert| {
-            (alert.last_time.parse::<Timestamp>().ok(), alert.count, alert.recovered, alert.is_withdrawn())
+            let (time, is_error) = (alert.last_time.parse::<Timestamp>().ok(), alert.severity == "error");
+            (time, alert.count, alert.stations, alert.recovered, alert.is_withdrawn(), is_error)
         };
-        self.write(alerts, now, |old, new| {
-            if old.revision <= self.inherited { progress(new) > progress(&old.alert) } else { *new != old.alert }
+        self.write(alerts, now, |Row { revision, alert: old, .. }, new| {
+            let goes_further = || progress(new) > progress(old) || old.is_open() && !new.is_open();
+            if *revision <= self.inherited { goes_further() } else { new != old }
         })
     }
 
@@ -110,6 +127,7 @@ impl Store {
         let inner = &mut *self.lock();
         let (mut rows, mut previous) = (Vec::<Row>::new(), self.latest());
         for (alert, evidence) in alerts {
+            inner.unclaimed.remove(&alert.id);
             let old = rows.iter().rfind(|row| row.alert.id == alert.id).cloned();
             // A disk that cannot be read must not cost the alert.
             let old = old.or_else(|| inner.find(|database| database.get(&alert.id)).ok()?);

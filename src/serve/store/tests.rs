@@ -30,7 +30,7 @@ fn alert(id: u32, count: u32) -> Alert {
 
 fn open(folder: &TempDir) -> Store {
     let mut store = Store::open(&folder.path().join("alerts.db")).unwrap();
-    store.close_inherited().unwrap();
+    store.close_inherited(|_| false).unwrap();
     store
 }
 
@@ -56,6 +56,18 @@ fn a_restart_closes_open_alerts_and_a_replay_adds_only_what_is_new() {
     let closed = Alert { state: "closed".into(), ..alert(1, 2) };
     assert_eq!(log(&store, Revision(0)).unwrap(), [alert(1, 1), alert(1, 2), closed, alert(1, 3)]);
     assert_eq!(store.status().unwrap().alerts, Some(1));
+}
+
+#[test]
+fn a_scorer_keeps_its_alerts_open_and_closes_those_that_nothing_takes_up() {
+    let (folder, closed) = (TempDir::new().unwrap(), |alert| Alert { state: "closed".into(), ..alert });
+    put(&open(&folder), [alert(1, 2), alert(2, 1)]);
+    let mut store = Store::open(&folder.path().join("alerts.db")).unwrap();
+    store.close_inherited(|_| true).unwrap();
+    put(&store, [alert(1, 1), alert(1, 2)]);
+    store.close_unclaimed(|_| true).unwrap();
+    put(&store, [closed(alert(1, 2))]);
+    assert_eq!(log(&store, Revision(2)).unwrap(), [closed(alert(2, 1)), closed(alert(1, 2))]);
 }
 
 #[test]

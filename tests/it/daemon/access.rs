@@ -38,7 +38,7 @@ fn another_address_is_refused_without_tls_and_a_way_to_tell_clients() {
     }
 }
 
-fn certify(site: &Site, name: &str, issuer: Option<&str>) {
+pub fn certify(site: &Site, name: &str, issuer: Option<&str>) {
     let mut arguments = format!(
         "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem"
     );

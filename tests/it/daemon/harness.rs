@@ -73,6 +73,14 @@ pub fn get(address: &str, path: &str) -> Option<(u16, String)> {
     Some((reply.split(' ').nth(1)?.parse().ok()?, reply.split_once("\r\n\r\n")?.1.into()))
 }
 
+/// The sum of the series of `name` whose labels contain `labels`.
+pub fn metric(address: &str, name: &str, labels: &str) -> f64 {
+    let text = get(address, "/metrics").unwrap().1;
+    let series = text.lines().filter(|line| line.split(['{', ' ']).next() == Some(name) && line.contains(labels));
+    let values = series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap());
+    values.reduce(|sum, value| sum + value).unwrap_or_else(|| panic!("no {name} with {labels}"))
+}
+
 /// What a command that must fail says.
 pub fn refusal(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -217,12 +225,8 @@ impl Daemon<'_> {
         get(&self.metrics, path).unwrap()
     }
 
-    /// The sum of the series of `name` whose labels contain `labels`.
     pub fn metric(&self, name: &str, labels: &str) -> f64 {
-        let text = self.get("/metrics").1;
-        let series = text.lines().filter(|line| line.split(['{', ' ']).next() == Some(name) && line.contains(labels));
-        let values = series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap());
-        values.reduce(|sum, value| sum + value).unwrap_or_else(|| panic!("no {name} with {labels}"))
+        metric(&self.metrics, name, labels)
     }
 
     /// A line of `/proc/PID/status`.

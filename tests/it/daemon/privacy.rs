@@ -9,6 +9,8 @@ use airlint::serve::proto::GetAlertRequest;
 use airlint::wire::Mac;
 
 use super::air::recording;
+use super::fleet::broker::Broker;
+use super::fleet::ready;
 use super::harness::{Daemon, Process, Site, grpcurl, json_values, wait_until};
 use crate::support::{has_tool, output_of};
 
@@ -18,6 +20,17 @@ const CAPTURES: [&str; 5] = [
     "bad_password/wrong-sae-5770",
     "invalid_pmkid/flush-sae-8709",
     "invalid_pmkid/no_key_holder-fteap-8472",
+];
+
+const SECRETS: [&str; 8] = [
+    "wlan_rsna_eapol.keydes.nonce",
+    "wlan_rsna_eapol.keydes.mic",
+    "wlan.pmkid.akms",
+    "wlan.rsn.ie.pmkid",
+    "wlan.ft.snonce",
+    "wlan.fixed.scalar",
+    "wlan.fixed.confirm",
+    "eap.identity",
 ];
 
 fn start(site: &Site) -> Daemon<'_> {
@@ -75,27 +88,33 @@ fn holds(haystack: &[u8], value: &str) -> bool {
     finds(value.as_bytes()) || finds(digits.as_bytes()) || bytes.is_some_and(|bytes| finds(&bytes))
 }
 
+fn assert_no_secret(site: &Site, told: &[u8]) {
+    for (field, secrets) in SECRETS.iter().zip(values(site, &SECRETS)) {
+        let input = fs::read(site.path("merged")).unwrap();
+        assert!(!secrets.is_empty() && secrets.iter().all(|secret| holds(&input, secret)), "{field}");
+        assert_eq!(secrets.iter().find(|secret| holds(told, secret)), None, "{field}");
+    }
+}
+
 #[test]
 fn no_nonce_mic_pmkid_or_identity_comes_out() {
-    const SECRETS: [&str; 8] = [
-        "wlan_rsna_eapol.keydes.nonce",
-        "wlan_rsna_eapol.keydes.mic",
-        "wlan.pmkid.akms",
-        "wlan.rsn.ie.pmkid",
-        "wlan.ft.snonce",
-        "wlan.fixed.scalar",
-        "wlan.fixed.confirm",
-        "eap.identity",
-    ];
     let Some(grpcurl) = grpcurl().filter(|_| has_tool("tshark")) else { return };
     let site = Site::with("outputs: {json_lines: alerts.jsonl}");
     let daemon = start(&site);
-    let told = all_that_it_tells(&site, &daemon, &grpcurl);
-    for (field, secrets) in SECRETS.iter().zip(values(&site, &SECRETS)) {
-        let input = fs::read(site.path("merged")).unwrap();
-        assert!(!secrets.is_empty() && secrets.iter().all(|secret| holds(&input, secret)), "{field}");
-        assert_eq!(secrets.iter().find(|secret| holds(&told, secret)), None, "{field}");
-    }
+    assert_no_secret(&site, &all_that_it_tells(&site, &daemon, &grpcurl));
+}
+
+#[test]
+fn no_secret_leaves_a_sensor() {
+    let Some(broker) = Broker::new(&["lobby"]).filter(|_| has_tool("tshark")) else { return };
+    let site = broker.scorer();
+    let _scorer = ready(&site, "");
+    let sources = CAPTURES.map(|name| format!("{{file: {:?}}}", recording(name))).join(",");
+    let (_home, mut sensor) = broker.sensor("lobby", &format!("sources: [{sources}]"));
+    assert!(sensor.exit().success());
+    let told = broker.messages("AIRLINT_EVENTS").into_iter().flat_map(|message| message.payload).collect::<Vec<_>>();
+    assert!(values(&site, &["wlan.bssid"])[0].iter().any(|bssid| holds(&told, bssid)));
+    assert_no_secret(&site, &told);
 }
 
 #[test]

@@ -118,3 +118,23 @@ fn a_full_disk_is_loud_stops_no_detection_and_is_caught_up_with() {
     }
     assert_eq!(site.start("-r -").alerts().len(), 2);
 }
+
+#[test]
+fn an_output_gets_after_a_crash_what_it_had_not_had() {
+    let site = Site::with("outputs: {json_lines: out.d/alerts.jsonl}");
+    fs::create_dir(site.path("out.d")).unwrap();
+    let stations = || json_values(&site.read("out.d/alerts.jsonl")).into_iter().map(|alert| alert["station"].clone());
+    let mut daemon = site.start("-r -");
+    let mut air = daemon.air();
+    air.send(&refused(1));
+    wait_until(|| stations().count() == 1);
+    fs::rename(site.path("out.d"), site.path("away")).unwrap();
+    air.send(&refused(2));
+    daemon.wait_for_log("output json_lines");
+    drop(daemon);
+
+    fs::rename(site.path("away"), site.path("out.d")).unwrap();
+    site.start("-r -").stop();
+    let changes = |number| stations().filter(|found| *found == station(number).to_string()).count();
+    assert_eq!([changes(1), changes(2)], [2, 2]);
+}

@@ -55,7 +55,7 @@ impl Observer for Log {
 }
 
 fn open_all(detector: &mut Detector) -> Vec<(SourceId, &'static [Event])> {
-    let origin = |index: usize| Origin { sensor: index.to_string(), files: Vec::new() };
+    let origin = |index: usize| Origin { sensor: index.to_string(), ..Origin::default() };
     SOURCES.iter().enumerate().map(|(index, events)| (detector.open(origin(index)), &events[..])).collect()
 }
 

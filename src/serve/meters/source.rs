@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry};
+use serde::{Deserialize, Serialize};
 
 use super::{counters, register};
 
@@ -31,6 +32,13 @@ impl Dropped {
     ];
 }
 
+/// What a sensor has counted since it started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    counts: [u64; 5 + Dropped::ALL.len()],
+    damaged: bool,
+}
+
 pub struct SourceMeters {
     pub frames: IntCounter,
     pub scored: IntCounter,
@@ -46,9 +54,27 @@ impl SourceMeters {
     pub fn dropped(&self, reason: Dropped) -> &IntCounter {
         &self.dropped[reason as usize]
     }
+
+    pub fn totals(&self) -> Totals {
+        let mut totals = Totals { damaged: self.damaged.get() > 0, ..Totals::default() };
+        totals.counts.iter_mut().zip(self.counted()).for_each(|(total, counter)| *total = counter.get());
+        totals
+    }
+
+    /// Counts here what a sensor has counted between two of its reports.
+    pub fn advance(&self, before: &Totals, after: &Totals) {
+        for (counter, (before, after)) in self.counted().zip(before.counts.iter().zip(after.counts)) {
+            counter.inc_by(after.saturating_sub(*before));
+        }
+        self.damaged.set(after.damaged.into());
+    }
+
+    fn counted(&self) -> impl Iterator<Item = &IntCounter> {
+        [&self.frames, &self.folded, &self.malformed, &self.evicted, &self.reopens].into_iter().chain(&self.dropped)
+    }
 }
 
-pub(super) struct SourceFamilies {
+pub struct SourceFamilies {
     plain: [IntCounterVec; 6],
     dropped: IntCounterVec,
     damaged: IntGaugeVec,
@@ -79,5 +105,12 @@ impl SourceFamilies {
         let dropped = Dropped::ALL.map(|(_, reason)| self.dropped.with_label_values(&[source, reason]));
         let damaged = self.damaged.with_label_values(&[source]);
         SourceMeters { frames, scored, folded, malformed, evicted, reopens, damaged, dropped }
+    }
+
+    #[cfg(feature = "torch")]
+    pub fn forget(&self, source: &str) {
+        self.plain.iter().for_each(|family| drop(family.remove_label_values(&[source])));
+        Dropped::ALL.iter().for_each(|(_, reason)| drop(self.dropped.remove_label_values(&[source, reason])));
+        self.damaged.remove_label_values(&[source]).ok();
     }
 }

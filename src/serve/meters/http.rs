@@ -1,0 +1,47 @@
+//! `/metrics`, `/healthz` and `/readyz`.
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+
+type Failure = (StatusCode, String);
+
+pub trait Health: Send + Sync + 'static {
+    fn metrics(&self) -> impl Future<Output = Result<String>> + Send;
+
+    /// What keeps it from being ready.
+    fn problems(&self) -> impl Future<Output = Vec<String>> + Send;
+}
+
+pub fn bind(address: SocketAddr, option: &str) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
+    listener.with_context(|| format!("cannot listen on {address}; choose another address with {option}"))
+}
+
+pub fn spawn<H: Health>(listener: TcpListener, health: Arc<H>) -> Result<()> {
+    let router = Router::new()
+        .route("/", get(async || "airlint serves /metrics, /healthz and /readyz here\n"))
+        .route("/metrics", get(metrics::<H>))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready::<H>))
+        .with_state(health);
+    tracing::info!("metrics on http://{}/metrics", listener.local_addr()?);
+    tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, router).into_future());
+    Ok(())
+}
+
+async fn metrics<H: Health>(State(health): State<Arc<H>>) -> Result<impl IntoResponse, Failure> {
+    let text = health.metrics().await.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}\n")))?;
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
+}
+
+async fn ready<H: Health>(State(health): State<Arc<H>>) -> Result<&'static str, Failure> {
+    let problems = health.problems().await;
+    if problems.is_empty() { Ok("ready\n") } else { Err((StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n")) }
+}

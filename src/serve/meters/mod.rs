@@ -1,0 +1,68 @@
+//! The metrics that the daemon and the sensor share, and their server.
+
+pub mod http;
+mod source;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Result;
+use prometheus::core::Collector;
+use prometheus::process_collector::ProcessCollector;
+use prometheus::{IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
+
+pub use self::source::{Dropped, SourceFamilies, SourceMeters, Totals};
+use super::source::{Lane, State};
+
+pub fn registry() -> Result<Registry> {
+    let registry = Registry::new();
+    registry.register(Box::new(ProcessCollector::for_self()))?;
+    Ok(registry)
+}
+
+pub fn register<C: Collector + Clone + 'static>(registry: &Registry, collector: prometheus::Result<C>) -> Result<C> {
+    let collector = collector?;
+    registry.register(Box::new(collector.clone()))?;
+    Ok(collector)
+}
+
+pub fn counters(registry: &Registry, name: &str, help: &str, labels: &[&str]) -> Result<IntCounterVec> {
+    register(registry, IntCounterVec::new(Opts::new(name, help), labels))
+}
+
+/// Gauges that are made afresh at each scrape, so that they cannot disagree with the status.
+pub struct Gauges(Registry);
+
+impl Gauges {
+    pub fn new(ready: bool, lanes: &[Arc<Lane>]) -> Result<Gauges> {
+        let gauges = Gauges(Registry::new());
+        gauges.set("airlint_ready", "Whether /readyz lists no problem.", ready.into())?;
+        let build = gauges.family("airlint_build_info", "The program.", &["version"])?;
+        build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
+        let states = "1 for the state that the source is in.";
+        let states = gauges.family("airlint_source_state", states, &["source", "state"])?;
+        let queued = gauges.family("airlint_queue_depth", "Events that wait to be scored or sent.", &["source"])?;
+        for lane in lanes {
+            queued.with_label_values(&[&lane.name]).set(lane.queued.load(Relaxed) as i64);
+            let current = lane.state().name();
+            for state in State::NAMES {
+                states.with_label_values(&[&lane.name, state]).set((current == state).into());
+            }
+        }
+        Ok(gauges)
+    }
+
+    pub fn family(&self, name: &str, help: &str, labels: &[&str]) -> Result<IntGaugeVec> {
+        register(&self.0, IntGaugeVec::new(Opts::new(name, help), labels))
+    }
+
+    pub fn set(&self, name: &str, help: &str, value: u64) -> Result<()> {
+        self.family(name, help, &[])?.with_label_values::<&str>(&[]).set(value as i64);
+        Ok(())
+    }
+
+    /// These and `counters`, as Prometheus reads them.
+    pub fn render(self, counters: &Registry) -> Result<String> {
+        Ok(TextEncoder::new().encode_to_string(&[counters.gather(), self.0.gather()].concat())?)
+    }
+}

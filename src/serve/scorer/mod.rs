@@ -1,0 +1,158 @@
+//! The daemon as a scorer: its share of the fleet's sensors, read from JetStream.
+//!
+//! A join is rebuilt by reading its batches again. An incident can last for days, so it is kept in a bookmark instead.
+
+mod bookmark;
+mod partition;
+mod radio;
+mod radios;
+mod settings;
+mod streams;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use anyhow::Result;
+use arc_swap::ArcSwap;
+use async_nats::jetstream::{kv, stream::Stream};
+use prometheus::IntCounter;
+use tokio::sync::{Mutex, watch};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use self::partition::Partition;
+pub use self::settings::{Settings, Share};
+use super::detection::Detection;
+use super::meters::{self, Gauges};
+use super::metrics::Metrics;
+use super::nats::subject::Sender;
+use super::nats::{self, Broker, Trouble};
+use super::proto::Alert;
+use super::source::Lane;
+use super::store::{Revision, Store};
+
+/// What other tasks see of a partition.
+#[derive(Default)]
+struct View {
+    number: u8,
+    is_ours: AtomicBool,
+    is_reading: AtomicBool,
+    backlog: AtomicU64,
+    lanes: ArcSwap<Vec<Arc<Lane>>>,
+    trouble: Trouble,
+    refusal: Trouble,
+}
+
+#[derive(Clone)]
+pub struct Scorer {
+    pub broker: Broker,
+    views: Vec<Arc<View>>,
+    stop: CancellationToken,
+}
+
+/// The parts of the daemon that a scorer feeds.
+pub struct Pipeline {
+    pub detection: Detection,
+    pub metrics: Arc<Metrics>,
+    pub store: Arc<Store>,
+    /// The last change that the broker has.
+    pub published: watch::Receiver<Revision>,
+}
+
+/// What the partitions' tasks share.
+struct Fleet {
+    settings: Settings,
+    broker: Broker,
+    pipeline: Pipeline,
+    /// Tells this process's bookmarks from another's.
+    owner: u64,
+    batches: Batches,
+    providing: Mutex<()>,
+    stop: CancellationToken,
+}
+
+struct Batches {
+    scored: IntCounter,
+    repeated: IntCounter,
+    missing: IntCounter,
+    refused: IntCounter,
+}
+
+/// The sensor that heard it, unless this daemon did.
+pub fn sender(alert: &Alert) -> Option<Sender> {
+    Sender::new(alert.site.as_deref()?, alert.sensor.split('/').next()?)
+}
+
+impl Scorer {
+    pub async fn new(nats: &nats::Settings, share: Share) -> Result<Scorer> {
+        let view = |number| Arc::new(View { number, is_ours: true.into(), ..View::default() });
+        let broker = Broker::open(nats, "_INBOX_scorer").await?;
+        Ok(Scorer { broker, views: share.partitions().map(view).collect(), stop: CancellationToken::new() })
+    }
+
+    /// After [`Scorer::stop`], each task ends once it has written its bookmark.
+    pub fn start(&self, settings: Settings, pipeline: Pipeline) -> Result<JoinSet<()>> {
+        let (name, help) = ("airlint_fleet_batches_total", "The sensors' batches.");
+        let family = meters::counters(&pipeline.metrics.registry, name, help, &["outcome"])?;
+        let [scored, repeated, missing, refused] =
+            ["scored", "repeated", "missing", "refused"].map(|outcome| family.with_label_values(&[outcome]));
+        let (batches, broker, stop) =
+            (Batches { scored, repeated, missing, refused }, self.broker.clone(), self.stop.clone());
+        let (owner, providing) = (rand::random(), Mutex::new(()));
+        let fleet = Arc::new(Fleet { settings, broker, pipeline, owner, batches, providing, stop });
+        Ok(self.views.iter().map(|view| Partition::new(fleet.clone(), view.clone()).run()).collect())
+    }
+
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    /// Whether the alert is from a sensor of this scorer.
+    pub fn follows(&self, alert: &Alert) -> bool {
+        let partition = sender(alert).map(|sender| sender.partition());
+        self.views.iter().any(|view| Some(view.number) == partition && view.is_ours.load(Relaxed))
+    }
+
+    pub fn lanes(&self) -> impl Iterator<Item = Arc<Lane>> {
+        self.views.iter().flat_map(|view| view.lanes.load().to_vec())
+    }
+
+    /// A sensor's trouble is not among them: in a fleet there is always one.
+    pub fn problems(&self) -> BTreeSet<String> {
+        let waiting = |view: &View| (!view.is_reading.load(Relaxed)).then(|| "it is not reading the broker yet".into());
+        let partitions = self.views.iter().filter_map(|view| view.trouble.get().or_else(|| waiting(view)));
+        self.broker.problem().map_or_else(|| partitions.collect(), |problem| [problem].into())
+    }
+
+    pub fn gauge(&self, gauges: &Gauges) -> Result<()> {
+        let ours = || self.views.iter().filter(|view| view.is_ours.load(Relaxed));
+        let backlog = ours().map(|view| view.backlog.load(Relaxed)).sum();
+        gauges.set("airlint_fleet_partitions", "The partitions that this scorer has.", ours().count() as u64)?;
+        gauges.set("airlint_fleet_backlog", "Batches that wait with the broker.", backlog)?;
+        self.broker.gauge(gauges)
+    }
+}
+
+impl Fleet {
+    async fn provide(&self) -> Result<(Stream, kv::Store)> {
+        let _turn = self.providing.lock().await;
+        streams::provide(&self.broker.jetstream, &self.settings).await
+    }
+
+    /// Waits until the broker has every alert of the events so far.
+    async fn publish_all(&self) -> Result<()> {
+        let Pipeline { detection, store, published, .. } = &self.pipeline;
+        detection.stored().await?;
+        let latest = store.latest();
+        published.clone().wait_for(|&published| published >= latest).await?;
+        Ok(())
+    }
+
+    /// Closes what an earlier run left open in a partition that is now read to its end, and nothing has taken up.
+    async fn tidy(&self, partition: u8) -> Result<()> {
+        self.pipeline.detection.stored().await?;
+        let is_orphan = move |alert: &Alert| sender(alert).is_some_and(|sender| sender.partition() == partition);
+        self.pipeline.store.read(move |store| store.close_unclaimed(is_orphan)).await
+    }
+}
