@@ -9,6 +9,18 @@ tonic::include_proto!("airlint.v1");
 pub(super) const DESCRIPTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/airlint.descriptor"));
 
 impl Alert {
+    pub fn station(&self) -> &str {
+        self.station.as_deref().unwrap_or_default()
+    }
+
+    pub fn bssid(&self) -> &str {
+        self.bssid.as_deref().unwrap_or_default()
+    }
+
+    pub fn ssid(&self) -> &str {
+        self.ssid.as_deref().unwrap_or_default()
+    }
+
     pub fn is_open(&self) -> bool {
         self.state == "open"
     }

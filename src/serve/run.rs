@@ -123,7 +123,7 @@ impl Running {
             let published = log.follow(Nats(scorer.clone()), "nats", &mut outputs);
             let pipeline =
                 Pipeline { detection: detection.clone(), metrics: metrics.clone(), store: store.clone(), published };
-            partitions = scorer.start(settings.fleet.clone(), pipeline)?;
+            partitions = scorer.start(settings.fleet.clone(), pipeline, &threads)?;
         }
         let (started, sources) = (Timestamp::now(), Sources::default());
         let daemon = Arc::new(Daemon { started, sources, scorer, detection, loader, store, metrics, pseudonyms });

@@ -31,4 +31,17 @@ impl Threads {
         })?;
         Ok(ended)
     }
+
+    /// Starts a task that is as vital. The future waits for its end.
+    pub fn task<F>(&self, name: &'static str, work: F) -> impl Future<Output = ()> + use<F>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let (failed, task) = (self.0.clone(), tokio::spawn(work));
+        async move {
+            if task.await.is_err() {
+                failed.send(anyhow!("the {name} task panicked, which is a bug")).ok();
+            }
+        }
+    }
 }

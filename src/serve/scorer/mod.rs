@@ -31,6 +31,7 @@ use super::nats::{self, Broker, Trouble};
 use super::proto::Alert;
 use super::source::Lane;
 use super::store::{Revision, Store};
+use super::threads::Threads;
 
 /// What other tasks see of a partition.
 #[derive(Default)]
@@ -41,7 +42,6 @@ struct View {
     backlog: AtomicU64,
     lanes: ArcSwap<Vec<Arc<Lane>>>,
     trouble: Trouble,
-    refusal: Trouble,
 }
 
 #[derive(Clone)]
@@ -92,7 +92,7 @@ impl Scorer {
     }
 
     /// After [`Scorer::stop`], each task ends once it has written its bookmark.
-    pub fn start(&self, settings: Settings, pipeline: Pipeline) -> Result<JoinSet<()>> {
+    pub fn start(&self, settings: Settings, pipeline: Pipeline, threads: &Threads) -> Result<JoinSet<()>> {
         let (name, help) = ("airlint_fleet_batches_total", "The sensors' batches.");
         let family = meters::counters(&pipeline.metrics.registry, name, help, &["outcome"])?;
         let [scored, repeated, missing, refused] =
@@ -101,7 +101,11 @@ impl Scorer {
             (Batches { scored, repeated, missing, refused }, self.broker.clone(), self.stop.clone());
         let (owner, providing) = (rand::random(), Mutex::new(()));
         let fleet = Arc::new(Fleet { settings, broker, pipeline, owner, batches, providing, stop });
-        Ok(self.views.iter().map(|view| Partition::new(fleet.clone(), view.clone()).run()).collect())
+        Ok(self
+            .views
+            .iter()
+            .map(|view| threads.task("partition", Partition::new(fleet.clone(), view.clone()).run()))
+            .collect())
     }
 
     pub fn stop(&self) {

@@ -10,7 +10,7 @@ use async_nats::Subject;
 use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::jetstream::message::Acker;
 use async_nats::jetstream::{Message, kv, stream};
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::Instant;
 use tokio_stream::StreamExt;
 
 use super::bookmark::{Bookmark, Place};
@@ -47,6 +47,8 @@ struct Reading {
     /// The stream's last batch when the consumer was made.
     end: u64,
     received: u64,
+    /// Only the first refusal of a round is logged.
+    has_complained: bool,
     /// Sequence numbers, and where to acknowledge each.
     unacknowledged: VecDeque<(u64, Subject)>,
 }
@@ -98,14 +100,14 @@ impl Partition {
         let consumer = streams::rewind(&events, number, self.place.settled + 1).await?;
         let mut messages = consumer.stream().max_messages_per_batch(PULL).messages().await?;
         let end = events.cached_info().state.last_sequence;
-        let mut reading = Reading { consumer, bookmarks, end, received: 0, unacknowledged: VecDeque::new() };
+        let mut reading =
+            Reading { consumer, bookmarks, end, received: 0, has_complained: false, unacknowledged: VecDeque::new() };
         self.view.trouble.clear();
         self.view.is_reading.store(true, Relaxed);
 
         let period = Duration::from_secs(fleet.settings.bookmark_seconds.get().into());
         // The partitions take turns, since each bookmark interrupts the detector.
         let mut rounds = tokio::time::interval_at(Instant::now() + period.mul_f64(0.5 + rand::random::<f64>()), period);
-        rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut ahead, mut at_last_round) = (0, None);
         loop {
             tokio::select! {
@@ -113,6 +115,7 @@ impl Partition {
                 _ = rounds.tick() => {
                     let is_idle = at_last_round.replace(reading.received) == Some(reading.received);
                     self.round(&mut reading, is_idle).await?;
+                    rounds.reset();
                 }
                 message = messages.next() => {
                     ahead += self.read(message.context("its consumer has gone")??, &mut reading)?;
@@ -187,18 +190,24 @@ impl Partition {
         (self.place.read, self.place.time, self.moved, self.is_saved) = (sequence, time, Instant::now(), false);
         Ok(self.radios.read(subject, &message.payload, sequence, Some(time)).unwrap_or_else(|error| {
             self.fleet.batches.refused.inc();
-            self.view.refusal.set(format!("refused a batch on {:?}: {error:#}", subject.as_str()));
+            if !std::mem::replace(&mut reading.has_complained, true) {
+                tracing::error!("refused a batch on {:?}: {error:#}", subject.as_str());
+            }
             0
         }))
     }
 
-    async fn round(&mut self, reading: &mut Reading, is_idle: bool) -> Result<()> {
+    async fn round(&mut self, reading: &mut Reading, mut is_idle: bool) -> Result<()> {
         let mut now = self.place.time;
+        reading.has_complained = false;
         if is_idle {
             // No later batch has come to show a gap.
             let info = reading.consumer.get_info().await?;
             ensure!(info.delivered.consumer_sequence == reading.received, "a delivery was lost");
             self.view.backlog.store(info.num_pending, Relaxed);
+            is_idle = info.num_pending == 0;
+        }
+        if is_idle {
             self.replay_to(u64::MAX);
             now = now + self.moved.elapsed();
         }

@@ -92,7 +92,7 @@ impl Sensor {
         tracing::info!("publishing on {}", sender.events());
         let outlet = |lane: Arc<Lane>, source: &source::Settings, shared: &Shared| -> Box<dyn Outlet> {
             let (outbox, radio) = (Outbox::new(lane), (plan.sensor.sources.len() > 1).then(|| source.name.clone()));
-            uplinks.spawn(uplink.clone().run(outbox.clone(), radio, source.file()));
+            uplinks.spawn(threads.task("uplink", uplink.clone().run(outbox.clone(), radio, source.file())));
             outboxes.push(outbox.clone());
             // The writer of a pipe that was kept waiting would lose frames, and nobody would be told.
             let bound =

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use super::newcomers::Newcomers;
 use super::{Running, State};
 use crate::capture::Packet;
 use crate::serve::meters::Dropped;
@@ -35,6 +36,7 @@ pub struct Feed {
     outlet: Box<dyn Outlet>,
     triage: Triage,
     events: Vec<Event>,
+    newcomers: Newcomers,
     gate: Gate,
     counted: Counts,
 }
@@ -43,7 +45,15 @@ impl Feed {
     pub fn new(source: Arc<Running>, outlet: Box<dyn Outlet>) -> Feed {
         let capacity = if let Bound::Shed(capacity) = outlet.bound() { capacity } else { usize::MAX };
         let (triage, gate) = (Triage::new(&source.shared.triage), Gate { capacity, loss: None });
-        Feed { source, outlet, triage, events: Vec::new(), gate, counted: Counts::default() }
+        Feed {
+            source,
+            outlet,
+            triage,
+            events: Vec::new(),
+            newcomers: Newcomers::default(),
+            gate,
+            counted: Counts::default(),
+        }
     }
 
     pub fn packet(&mut self, packet: &Packet) {
@@ -92,7 +102,11 @@ impl Feed {
         while matches!(outlet.bound(), Bound::Wait(load) if outlet.load() > load) && !stop.is_cancelled() {
             thread::sleep(Duration::from_millis(1));
         }
-        let events = self.events.drain(..).map(|event| (outlet.weight(&event), event));
+        let (is_overloaded, mut events) = (outlet.load() >= self.gate.capacity / 2, Vec::new());
+        let flood: usize =
+            self.events.drain(..).map(|event| self.newcomers.sift(event, is_overloaded, &mut events)).sum();
+        lane.meters.dropped(Dropped::Flood).inc_by(flood as u64);
+        let events = events.into_iter().map(|event| (outlet.weight(&event), event));
         let admitted = self.gate.admit(events, outlet.load(), |reason| lane.meters.dropped(reason).inc());
         if !admitted.is_empty() {
             outlet.send(admitted);

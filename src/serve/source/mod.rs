@@ -2,6 +2,7 @@
 
 mod feed;
 mod lane;
+mod newcomers;
 mod pace;
 mod pipe;
 mod reader;

@@ -10,15 +10,10 @@ use super::air::{AP, recording, refused, station};
 use super::harness::{Process, Site, grpcurl, json_values, refusal, wait_until};
 use crate::support::{has_tool, output_of};
 
-/// JSON for protocol buffers has no nulls or empty lists, and writes 64-bit numbers as text.
+/// JSON for protocol buffers writes 64-bit numbers as text.
 fn comparable(value: &Value) -> Value {
     match value {
-        Value::Object(map) => {
-            let present = map
-                .iter()
-                .filter(|(_, value)| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));
-            present.map(|(key, value)| (key.clone(), comparable(value))).collect()
-        }
+        Value::Object(map) => map.iter().map(|(key, value)| (key.clone(), comparable(value))).collect(),
         Value::Array(list) => list.iter().map(comparable).collect(),
         Value::Number(number) => number.as_f64().unwrap().to_string().into(),
         other => other.clone(),
@@ -31,10 +26,12 @@ fn grpc_the_client_and_scan_give_the_same_alert_and_its_evidence_opens_in_wiresh
     let site = Site::new();
     std::fs::copy(recording("ap_full/full-psk-5415"), site.path("full.pcap")).unwrap();
     let scanned = json_values(&output_of(&mut site.airlint("scan --json full.pcap")));
-    let daemon = site.start("-r full.pcap");
-    daemon.wait_for_sources(&["finished"]);
-    let listed = json_values(&output_of(&mut daemon.grpcurl(&grpcurl, "ListAlerts", "{}")));
-    assert_eq!(comparable(&listed[0]["alerts"]), comparable(&scanned.clone().into()));
+    let mut daemon = site.start("-r full.pcap -r -");
+    let mut air = daemon.air();
+    daemon.wait_for_sources(&["finished", "capturing"]);
+    let list = ["-plaintext", "-emit-defaults", &daemon.grpc, "airlint.v1.Airlint/ListAlerts"];
+    let listed = || json_values(&output_of(Command::new(&grpcurl).args(list))).remove(0)["alerts"].take();
+    assert_eq!(comparable(&listed()), comparable(&scanned.clone().into()));
 
     let id = scanned[0]["id"].as_str().unwrap();
     assert_eq!(
@@ -64,6 +61,11 @@ fn grpc_the_client_and_scan_give_the_same_alert_and_its_evidence_opens_in_wiresh
         let error = refusal(&mut daemon.grpcurl(&grpcurl, method, request));
         assert!(error.contains(expected), "{error}");
     }
+
+    air.send(&refused(1));
+    daemon.alert_for(station(1));
+    let live = listed().as_array().unwrap().iter().find(|alert| alert["sensor"] == "stdin").unwrap().clone();
+    assert_eq!(live.get("file"), Some(&Value::Null));
 }
 
 #[test]

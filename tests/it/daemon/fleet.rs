@@ -73,6 +73,7 @@ fn twenty_sensors_and_two_scorers_find_what_scan_finds_though_a_scorer_and_the_b
     let finished = |scorer: &Daemon| scorer.status().sources.iter().filter(|source| source.state == "finished").count();
     wait_until(|| finished(&first) + finished(&second) == files.len());
     assert!(finished(&first).min(finished(&second)) > files.len() / 5);
+    assert!(sites.iter().all(|site| !site.read("log").contains("has lost batches")));
     let stored = [first, second].map(|scorer| (scorer.alerts().len(), scorer.stop()).0);
     let incidents = broker.incidents();
     assert_eq!(incidents.len(), stored[0] + stored[1]);

@@ -67,6 +67,24 @@ fn losses_blame_no_station(load: &[Draft], reason: &str) {
 }
 
 #[test]
+fn addresses_that_only_associate_push_out_no_refusal() {
+    if !isolate_network() {
+        return;
+    }
+    let (site, mut tap) = (Site::with("queue_events: 256"), Tap::monitor("mon0"));
+    let daemon = site.start("-i mon0");
+    daemon.wait_for_sources(&["capturing"]);
+    daemon.process.signal("STOP");
+    for number in 1..=1500 {
+        let frames = if number % 100 == 0 { refused(number) } else { stalled(number) };
+        frames[..4].iter().for_each(|frame| tap.send(&frame.radiotap()));
+    }
+    daemon.process.signal("CONT");
+    (1..=15).for_each(|hundreds| assert_eq!(daemon.alert_for(station(hundreds * 100)).cause, "ap_full"));
+    assert_eq!(daemon.metric("airlint_frames_dropped_total", "overload_join"), 0.0);
+}
+
+#[test]
 fn frames_that_the_kernel_drops_are_counted_and_blame_no_station() {
     losses_blame_no_station(&vec![Pair { station: station(100), ap: AP }.up().frame(Kind::Ack); 20_000], "kernel");
 }
