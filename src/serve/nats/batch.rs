@@ -150,7 +150,7 @@ mod tests {
     fn a_batch_comes_back_to_the_nanosecond_and_its_layout_is_that_of_its_version() {
         let bytes = batch(header(), events(30, 0.25));
         assert_eq!(decode(&bytes).unwrap(), (header(), events(30, 0.25)));
-        assert_eq!((VERSION, crc32fast::hash(&bytes)), (1, 0), "the layout has changed: raise VERSION");
+        assert_eq!((VERSION, crc32fast::hash(&bytes)), (1, 0x8f0d4834), "the layout has changed: raise VERSION");
     }
 
     #[test]

@@ -81,7 +81,7 @@ mod tests {
         let lobby = Sender::new("hq", "lobby").unwrap();
         let subjects = (0..PARTITIONS).map(|partition| format!("airlint.events.{partition}.hq.lobby"));
         let accepted: Vec<_> = subjects.filter(|subject| Sender::of_events(subject) == Some(lobby.clone())).collect();
-        assert_eq!(accepted, ["airlint.events.PIN.hq.lobby"]);
+        assert_eq!(accepted, ["airlint.events.5.hq.lobby"]);
         for name in ["", "a.b", "a b", "*", ">", "a/b", "ü", "a\r\n", &"a".repeat(65)] {
             assert!(name.parse::<Name>().is_err(), "{name}");
         }

@@ -98,19 +98,22 @@ impl Radio {
     }
 
     /// Takes a new batch of this run, and gives the number missing before it. `None` for a repeat.
-    pub fn accept(&mut self, sequence: u64, progress: Progress, events: Vec<Event>) -> Option<u64> {
-        let (before, header) = (&self.progress.header, &progress.header);
+    pub fn accept(&mut self, sequence: u64, mut progress: Progress, events: Vec<Event>) -> Option<u64> {
+        let (before, header) = (&self.progress.header, &mut progress.header);
         let missing = match header.number.cmp(&before.number) {
             Ordering::Greater if !before.is_last => header.number - before.number - 1,
             _ => return None,
         };
         self.lane.meters.advance(&before.totals, &header.totals);
         self.feed(sequence, header.number, events);
-        match &header.state {
-            state if header.is_last => self.close(state.clone()),
+        if header.is_last {
+            self.close(header.state.clone());
+        } else {
             // A header shows the sensor's present, and these events may be from its backlog.
-            State::Opening | State::Finished => self.lane.enter(State::Capturing),
-            state => self.lane.enter(state.clone()),
+            if matches!(header.state, State::Opening | State::Finished) {
+                header.state = State::Capturing;
+            }
+            self.lane.enter(header.state.clone());
         }
         self.progress = progress;
         Some(missing)

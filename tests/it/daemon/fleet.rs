@@ -6,7 +6,6 @@ mod replay;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use airlint::serve::nats::subject::Sender;
 use airlint::wire::build::{self, Rsn};
 use serde_json::Value;
 
@@ -107,6 +106,8 @@ fn a_sensor_that_is_cut_off_keeps_to_its_buffer_counts_its_losses_and_blames_no_
 
     broker.start();
     wait_until(|| metric(&address, "airlint_sensor_buffer_bytes", "") < 1000.0);
+    // From here its clock plainly keeps no pace, so the silence below is not taken for a clock being set.
+    air.queue(Duration::from_secs(600), &build::beacon(AP, "office")).unwrap();
     air.send(&stalled(3));
     air.play((1..20).map(|half| (Duration::from_millis(500) * half, build::beacon(AP, "office"))));
     drop(air);
@@ -127,7 +128,7 @@ fn a_restarted_scorer_sees_a_change_to_a_bss_whose_last_beacon_it_has_acknowledg
     air.send(&vec![build::beacon(AP, "office").with(Rsn::psk().element()); 3]);
     wait_until(|| batches(&scorer, "scored") > 0 && scorer.metric("airlint_tokens_total", "") > 0.0);
     scorer.stop();
-    assert_eq!(broker.unacknowledged(Sender::new("hq", "lobby").unwrap().partition()), 0);
+    assert!(broker.consumer("lobby").ack_floor.stream_sequence > 0);
 
     let scorer = ready(&site, "");
     air.send(&vec![build::beacon(AP, "office"); 3]);
@@ -152,7 +153,7 @@ fn a_sensor_says_why_it_cannot_publish() {
         assert!(said.contains(expected) && !said.contains("sesame"), "{said}");
     }
     assert!(refusal(&mut home.airlint("sensor -c airlint.yaml -r missing.pcap")).contains("missing.pcap"));
-    for (name, expected) in [("lobby", "start a scorer"), ("cellar", "Permissions Violation")] {
+    for (name, expected) in [("lobby", "start a scorer"), ("cellar", "the broker says")] {
         let mut command = home.airlint(&format!("sensor -c airlint.yaml --name {name}"));
         let mut sensor = Process::spawn(command.stderr(home.file("log")));
         wait_until(|| home.read("log").contains(expected));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::{Command, Stdio};
 
+use airlint::serve::nats::subject::Sender;
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::{self, Context};
 use serde_json::Value;
@@ -119,11 +120,12 @@ impl Broker {
         latest.into_values().filter(|alert| alert["state"] != "withdrawn").collect()
     }
 
-    /// How many batches the scorers have been given and have not acknowledged.
-    pub fn unacknowledged(&self, partition: u8) -> usize {
+    /// The one that reads this sensor.
+    pub fn consumer(&self, sensor: &str) -> jetstream::consumer::Info {
+        let partition = Sender::new("hq", sensor).unwrap().partition();
         self.admin(async |jetstream| {
             let stream = jetstream.get_stream("AIRLINT_EVENTS").await.unwrap();
-            stream.consumer_info(format!("partition-{partition}")).await.unwrap().num_ack_pending
+            stream.consumer_info(format!("partition-{partition}")).await.unwrap()
         })
     }
 }

@@ -52,7 +52,7 @@ fn capture(site: &Site, name: &str, start: Timestamp, parts: &[(Vec<Draft>, u32)
 #[test]
 fn wherever_a_scorer_stops_dies_or_is_replaced_the_incidents_are_those_of_scan() {
     let (Some(broker), mut rng) = (Broker::new(&[""; 0]), Xoshiro256PlusPlus::seed_from_u64(1)) else { return };
-    // An incident and a crowd that outlast any replay, and one that closes and comes back.
+    // An incident and a crowd that outlast any replay.
     let chronic: Vec<_> = (0..24)
         .map(|turn| ([refused(1), refused(10 + turn)].concat(), [9, 9, 9, 9, 9, 290][turn as usize % 6]))
         .collect();
@@ -94,20 +94,20 @@ fn wherever_a_scorer_stops_dies_or_is_replaced_the_incidents_are_those_of_scan()
 fn a_scorer_acknowledges_only_what_no_open_episode_needs() {
     let Some(broker) = Broker::new(&[""; 0]) else { return };
     let path = capture(&broker.site, "a.pcap", Timestamp::now(), &[(refused(1), 200), (stalled(2), 10)]);
-    let (sent, partition) = (publish_as("lobby", &path, 1), Sender::new("hq", "lobby").unwrap().partition());
+    let sent = publish_as("lobby", &path, 1);
     let is_frame = |(_, bytes): &Batch| matches!(batch::decode(bytes).unwrap().1[0].body, triage::Body::Station { .. });
     let frames: Vec<_> = (0..sent.len()).filter(|&at| is_frame(&sent[at])).collect();
     let (joins, stalls) = (frames[4], frames[frames.len() - 1] + 1);
     let site = broker.scorer();
     let scorer = ready(&site, "");
     broker.publish(sent[..stalls].to_vec());
-    wait_until(|| batches(&scorer, "scored") == stalls && broker.unacknowledged(partition) == stalls - joins);
+    wait_until(|| batches(&scorer, "scored") == stalls && broker.consumer("lobby").num_ack_pending == stalls - joins);
     drop(scorer);
 
     let scorer = ready(&site, "");
     broker.publish(sent[stalls..].to_vec());
     assert_eq!(scorer.alert_for(station(2)).cause, "eapol_timeout");
-    wait_until(|| broker.unacknowledged(partition) == 0);
+    wait_until(|| broker.consumer("lobby").num_ack_pending == 0);
     assert_eq!(scorer.metric("airlint_alerts_total", ""), 1.0);
     scorer.stop();
     assert_like_scan(broker.incidents(), &[path]);
