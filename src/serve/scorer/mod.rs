@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use anyhow::Result;
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use async_nats::jetstream::{kv, stream::Stream};
 use prometheus::IntCounter;
 use tokio::sync::{Mutex, watch};
@@ -38,10 +38,9 @@ use super::threads::Threads;
 struct View {
     number: u8,
     is_ours: AtomicBool,
-    is_reading: AtomicBool,
     backlog: AtomicU64,
     lanes: ArcSwap<Vec<Arc<Lane>>>,
-    trouble: Trouble,
+    problem: ArcSwapOption<String>,
 }
 
 #[derive(Clone)]
@@ -69,6 +68,8 @@ struct Fleet {
     owner: u64,
     batches: Batches,
     providing: Mutex<()>,
+    /// Logs once what befalls every partition.
+    trouble: Trouble,
     stop: CancellationToken,
 }
 
@@ -86,7 +87,8 @@ pub fn sender(alert: &Alert) -> Option<Sender> {
 
 impl Scorer {
     pub async fn new(nats: &nats::Settings, share: Share) -> Result<Scorer> {
-        let view = |number| Arc::new(View { number, is_ours: true.into(), ..View::default() });
+        let waiting = || ArcSwapOption::from_pointee("it is not reading the broker yet".to_owned());
+        let view = |number| Arc::new(View { number, is_ours: true.into(), problem: waiting(), ..View::default() });
         let broker = Broker::open(nats, "_INBOX_scorer").await?;
         Ok(Scorer { broker, views: share.partitions().map(view).collect(), stop: CancellationToken::new() })
     }
@@ -99,8 +101,8 @@ impl Scorer {
             ["scored", "repeated", "missing", "refused"].map(|outcome| family.with_label_values(&[outcome]));
         let (batches, broker, stop) =
             (Batches { scored, repeated, missing, refused }, self.broker.clone(), self.stop.clone());
-        let (owner, providing) = (rand::random(), Mutex::new(()));
-        let fleet = Arc::new(Fleet { settings, broker, pipeline, owner, batches, providing, stop });
+        let (owner, providing, trouble) = (rand::random(), Mutex::new(()), Trouble::default());
+        let fleet = Arc::new(Fleet { settings, broker, pipeline, owner, batches, providing, trouble, stop });
         Ok(self
             .views
             .iter()
@@ -124,8 +126,7 @@ impl Scorer {
 
     /// A sensor's trouble is not among them: in a fleet there is always one.
     pub fn problems(&self) -> BTreeSet<String> {
-        let waiting = |view: &View| (!view.is_reading.load(Relaxed)).then(|| "it is not reading the broker yet".into());
-        let partitions = self.views.iter().filter_map(|view| view.trouble.get().or_else(|| waiting(view)));
+        let partitions = self.views.iter().filter_map(|view| view.problem.load().as_deref().cloned());
         self.broker.problem().map_or_else(|| partitions.collect(), |problem| [problem].into())
     }
 

@@ -75,15 +75,24 @@ impl Partition {
 
     /// After any doubt about a delivery, it reads again from its first unacknowledged batch, and skips what it has seen.
     pub async fn run(mut self) {
-        let (fleet, view) = (self.fleet.clone(), self.view.clone());
+        let fleet = self.fleet.clone();
         while !fleet.stop.is_cancelled() {
             match fleet.broker.while_connected(self.follow()).await {
                 Some(Ok(())) => break,
-                Some(Err(error)) => view.trouble.set(format!("cannot read from the broker: {error:#}")),
+                Some(Err(error)) => {
+                    // The client's errors already hold their causes.
+                    let causes: Vec<_> = error.chain().take(2).map(ToString::to_string).collect();
+                    self.complain(format!("cannot read from the broker: {}", causes.join(": ")));
+                }
                 None => {}
             }
             tokio::time::sleep(RETRY).await;
         }
+    }
+
+    fn complain(&self, problem: String) {
+        self.fleet.trouble.set(problem.clone());
+        self.view.problem.store(Some(problem.into()));
     }
 
     /// Returns when told to stop, and when another scorer has taken over.
@@ -92,7 +101,7 @@ impl Partition {
         let (events, bookmarks) = fleet.provide().await?;
         if !self.claim(&bookmarks).await? {
             self.view.is_ours.store(false, Relaxed);
-            self.view.trouble.set("a later scorer has taken partitions of this one: give each its own --share".into());
+            self.complain("a later scorer has taken partitions of this one: give each its own --share".into());
             self.radios.forget(|_| true);
             return Ok(());
         }
@@ -102,8 +111,8 @@ impl Partition {
         let end = events.cached_info().state.last_sequence;
         let mut reading =
             Reading { consumer, bookmarks, end, received: 0, has_complained: false, unacknowledged: VecDeque::new() };
-        self.view.trouble.clear();
-        self.view.is_reading.store(true, Relaxed);
+        self.view.problem.store(None);
+        fleet.trouble.clear();
 
         let period = Duration::from_secs(fleet.settings.bookmark_seconds.get().into());
         // The partitions take turns, since each bookmark interrupts the detector.

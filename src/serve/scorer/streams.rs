@@ -22,22 +22,24 @@ pub async fn provide(jetstream: &Context, settings: &Settings) -> Result<(Stream
     let max_age = Duration::from_secs(3600 * u64::from(settings.keep_hours.get()));
     let max_bytes = i64::from(settings.max_megabytes.get()) << 20;
     let stream = async |name: &str, subjects, config| {
-        let config = stream::Config { name: name.into(), subjects: vec![subjects], max_age, num_replicas, ..config };
+        let config = stream::Config { name: name.into(), subjects: vec![subjects], num_replicas, ..config };
         let advice = "check this user's permissions, and that daemon.fleet.max_megabytes fits the broker's disk";
         jetstream.get_or_create_stream(config).await.with_context(|| format!("cannot open the stream {name}; {advice}"))
     };
-    let alerts = stream::Config { max_bytes: max_bytes / 4, duplicate_window: DUPLICATES, ..<_>::default() };
+    let kept = stream::Config { max_age, max_bytes, ..<_>::default() };
+    let alerts = stream::Config { max_bytes: max_bytes / 4, duplicate_window: DUPLICATES, ..kept.clone() };
     stream("AIRLINT_ALERTS", format!("{ALERTS}.>"), alerts).await?;
-    let events =
-        stream("AIRLINT_EVENTS", format!("{EVENTS}.>"), stream::Config { max_bytes, ..<_>::default() }).await?;
-    let bookmarks = match jetstream.get_key_value(BOOKMARKS).await {
-        Ok(bookmarks) => bookmarks,
-        Err(_) => {
-            let config = kv::Config { bucket: BOOKMARKS.into(), history: 1, num_replicas, ..<_>::default() };
-            jetstream.create_key_value(config).await.with_context(|| format!("cannot open the bucket {BOOKMARKS}"))?
-        }
+    let events = stream("AIRLINT_EVENTS", format!("{EVENTS}.>"), kept).await?;
+    // A bucket is such a stream. The client's own call for making one cannot read the reply of NATS 2.9.
+    let bucket = stream::Config {
+        max_messages_per_subject: 1,
+        discard: stream::DiscardPolicy::New,
+        allow_rollup: true,
+        deny_delete: true,
+        ..<_>::default()
     };
-    Ok((events, bookmarks))
+    stream(&format!("KV_{BOOKMARKS}"), format!("$KV.{BOOKMARKS}.>"), bucket).await?;
+    Ok((events, jetstream.get_key_value(BOOKMARKS).await?))
 }
 
 /// The partition's durable consumer, made anew: JetStream would deliver again out of order, and cannot rewind.

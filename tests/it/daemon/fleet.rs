@@ -93,7 +93,7 @@ fn a_sensor_that_is_cut_off_keeps_to_its_buffer_counts_its_losses_and_blames_no_
     let address = wait_for(|| Some(home.read("log").split_once("http://")?.1.split_once('/')?.0.to_owned()));
     let mut air = Air::new(sensor.0.stdin.take().unwrap());
     air.send(&[refused(1), stalled(2)].concat());
-    let joins = (100..700).flat_map(|number| healthy.joins(number..number + 1, AP));
+    let joins = (100..1000).flat_map(|number| healthy.joins(number..number + 1, AP));
     joins.for_each(|(_, frame)| air.queue(Duration::from_micros(50), &frame).unwrap());
     air.send(&resumed(2));
     wait_until(|| metric(&address, "airlint_frames_total", "") == air.frames as f64);
