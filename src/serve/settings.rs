@@ -63,7 +63,7 @@ impl Plan {
     pub(super) fn validate(&self) -> Result<()> {
         ensure!(
             !self.daemon.sources.is_empty() || self.is_scorer(),
-            "there is no source: pass -i INTERFACE, -r FILE or --nats URL, or list daemon.sources"
+            "there is no source: pass -i INTERFACE or -r FILE, list daemon.sources, or name a broker with --nats URL"
         );
         source::validate(&self.daemon.sources)?;
         self.detect.validate()
@@ -80,6 +80,7 @@ impl Plan {
             capacity: queue_events.get() as usize,
             deaf_after: Duration::from_secs(deaf_after_seconds.get().into()),
             kernel_buffer: capture::KERNEL_BUFFER,
+            max_strangers: triage::MAX_STRANGERS,
         };
         (sources, shared)
     }

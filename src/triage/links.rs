@@ -12,7 +12,7 @@ use super::news::News;
 use super::{Clock, Event, Link, Summary};
 
 const MAX_KNOWN: usize = 16_384;
-const MAX_STRANGERS: usize = 65_536;
+pub const MAX_STRANGERS: usize = 65_536;
 const MAX_HELD: usize = 4;
 const WAIT: Duration = Duration::from_secs(3);
 /// From this many callers, or this many strangers of any kind, events are held back.
@@ -41,6 +41,7 @@ pub(super) struct Links {
     known: LruCache<Link, LinkState>,
     /// In order of arrival.
     strangers: LinkedHashMap<Link, Stranger>,
+    pub max_strangers: usize,
     callers: usize,
     /// Strangers that arrived before this were part of a flood.
     flooded_until: Option<Clock>,
@@ -51,7 +52,15 @@ pub(super) struct Links {
 impl Default for Links {
     fn default() -> Self {
         let (known, strangers) = (LruCache::new(MAX_KNOWN), LinkedHashMap::new());
-        Self { known, strangers, callers: 0, flooded_until: None, evicted: 0, withheld: 0 }
+        Self {
+            known,
+            strangers,
+            max_strangers: MAX_STRANGERS,
+            callers: 0,
+            flooded_until: None,
+            evicted: 0,
+            withheld: 0,
+        }
     }
 }
 
@@ -101,7 +110,7 @@ impl Links {
     /// Ends the wait of the strangers whose time is up (of all, without a time), and reports each lone request.
     pub fn expire(&mut self, now: Option<Clock>, out: &mut Vec<Event>, mut lone: impl FnMut(Link, Origin)) {
         while let Some((_, oldest)) = self.strangers.front()
-            && (now.is_none_or(|now| now.since(oldest.arrived) >= WAIT) || self.strangers.len() > MAX_STRANGERS)
+            && (now.is_none_or(|now| now.since(oldest.arrived) >= WAIT) || self.strangers.len() > self.max_strangers)
             && let Some((link, stranger)) = self.strangers.pop_front()
         {
             self.callers -= usize::from(stranger.caller);

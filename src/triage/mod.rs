@@ -25,6 +25,7 @@ pub use self::event::{Body, Event, FrameEvent, Hearing, Link, Side, Summary};
 pub use self::files::{Reading, read_files};
 use self::health::Health;
 use self::link::Verdict;
+pub use self::links::MAX_STRANGERS;
 use self::links::{Links, Origin};
 use self::news::News;
 use crate::capture::Packet;
@@ -94,6 +95,12 @@ impl Triage {
             channels: Channels::default(),
             counts: Counts::default(),
         }
+    }
+
+    /// Fewer than [`MAX_STRANGERS`] take less memory in a flood, and each has less time to show itself real.
+    pub fn with_max_strangers(mut self, max_strangers: usize) -> Self {
+        self.links.max_strangers = max_strangers;
+        self
     }
 
     pub fn packet(&mut self, packet: &Packet, out: &mut Vec<Event>) {

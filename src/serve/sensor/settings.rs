@@ -14,6 +14,8 @@ use crate::triage;
 
 /// About 1,000 packets. It is mapped into the process, so it counts as its memory.
 const KERNEL_BUFFER: i32 = 4 << 20;
+/// About 5 MB in a flood of made-up addresses.
+const MAX_STRANGERS: usize = 8192;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -67,6 +69,7 @@ impl Plan {
             capacity: usize::from(buffer_megabytes.get()).saturating_mul(1 << 20) / sources.len(),
             deaf_after: Duration::from_secs(deaf_after_seconds.get().into()),
             kernel_buffer: KERNEL_BUFFER,
+            max_strangers: MAX_STRANGERS,
         };
         (sources, shared)
     }

@@ -44,7 +44,8 @@ pub struct Feed {
 impl Feed {
     pub fn new(source: Arc<Running>, outlet: Box<dyn Outlet>) -> Feed {
         let capacity = if let Bound::Shed(capacity) = outlet.bound() { capacity } else { usize::MAX };
-        let (triage, gate) = (Triage::new(&source.shared.triage), Gate { capacity, loss: None });
+        let triage = Triage::new(&source.shared.triage).with_max_strangers(source.shared.max_strangers);
+        let gate = Gate { capacity, loss: None };
         Feed {
             source,
             outlet,

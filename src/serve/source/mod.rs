@@ -38,6 +38,7 @@ pub struct Shared {
     pub deaf_after: Duration,
     /// Of each interface, in bytes.
     pub kernel_buffer: i32,
+    pub max_strangers: usize,
 }
 
 pub struct Running {
