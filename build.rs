@@ -25,7 +25,9 @@ fn compile_proto() -> Result<(), Box<dyn std::error::Error>> {
     let builder = messages.iter().fold(tonic_prost_build::configure().btree_map("."), |builder, message| {
         builder.message_attribute(format!(".airlint.v1.{message}"), serde)
     });
-    let builder =
-        builder.field_attribute(".airlint.v1.Alert.site", r#"#[serde(skip_serializing_if = "Option::is_none")]"#);
+    let builder = ["site", "label", "confidence"].iter().fold(builder, |builder, field| {
+        let absent = r#"#[serde(skip_serializing_if = "Option::is_none")]"#;
+        builder.field_attribute(format!(".airlint.v1.Alert.{field}"), absent)
+    });
     Ok(builder.compile_fds(compiler.file_descriptor_set())?)
 }
