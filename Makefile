@@ -1,6 +1,7 @@
 # Everything uses the release profile, because each profile compiles torch-sys again.
 
 AIRLINT = target/release/airlint
+PRESET = default
 LINTERS = ruff==0.17.8 mypy==2.5.0
 VENV = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/airlint/linters
 
@@ -50,7 +51,8 @@ model:
 	@test -d "$(AIRLINT_CAPTURES)/train" || { \
 	    echo "Set AIRLINT_CAPTURES to the folder of public captures, the one that holds train/." >&2; exit 1; }
 	$(MAKE) build
-	$(AIRLINT) train "$(AIRLINT_CAPTURES)/train" tests/lab/recorded/train --out models/default.safetensors
+	$(AIRLINT) train "$(AIRLINT_CAPTURES)/train" tests/lab/recorded/train --preset $(PRESET) \
+	    --out models/$(PRESET).safetensors
 	$(MAKE) build
 
 package: build
