@@ -31,6 +31,12 @@ impl Exercise {
         assert!(answers.is_sorted_by(|a, b| a.0 < b.0) && answers.iter().all(|&(row, _)| row < window.len()));
         Self { tokens: window, answers }
     }
+
+    /// Each with the token that it follows.
+    #[cfg(test)]
+    pub fn answers(&self) -> impl ExactSizeIterator<Item = (TokenId, TokenId)> {
+        self.answers.iter().map(|&(row, answer)| (self.tokens[row - 1], answer))
+    }
 }
 
 impl<'a> Lesson<'a> {

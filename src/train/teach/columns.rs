@@ -148,7 +148,12 @@ pub(super) fn spelling(cell: &str) -> String {
         (_, Some(digits)) => u32::from_str_radix(digits, 16).ok().map(f64::from),
         // A longer run of digits is bytes, and no number would hold them all.
         _ if cell.len() > 15 && cell.bytes().all(|byte| byte.is_ascii_digit()) => None,
-        _ => cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite()),
+        _ => cell
+            .replace(',', ".")
+            .replace(char::is_whitespace, "")
+            .parse()
+            .ok()
+            .filter(|number: &f64| number.is_finite()),
     };
     number.map_or(cell, |number| (number + 0.0).to_string())
 }
@@ -163,4 +168,27 @@ pub(super) fn seconds(cell: &str) -> Option<(f64, bool)> {
     let clock = cell.split(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).find(|part| part.contains(':'));
     let add = |sum: f64, part: &str| Some(60.0 * sum + part.replace(',', ".").parse::<f64>().ok()?);
     Some((clock.unwrap_or(cell).split(':').try_fold(0.0, add)?, clock.is_some()))
+}
+
+/// Whether a column's points or commas might all group thousands, though they are read as decimal marks.
+#[derive(Clone, Default)]
+pub(super) enum Grouping {
+    #[default]
+    Unseen,
+    /// The first such cell, and its line.
+    Possible(String, u64),
+    RuledOut,
+}
+
+impl Grouping {
+    pub fn note(&mut self, cell: &str, line: u64) {
+        let Some((first, rest)) = cell.split_once(['.', ',']) else { return };
+        let is_group = |digits: &str| digits.len() == 3 && digits.bytes().all(|byte| byte.is_ascii_digit());
+        let leads = !first.starts_with('0') && first.parse::<i16>().is_ok_and(|number| (-999..=999).contains(&number));
+        if !leads || !rest.split(['.', ',']).all(is_group) {
+            *self = Self::RuledOut;
+        } else if matches!(self, Self::Unseen) {
+            *self = Self::Possible(cell.into(), line);
+        }
+    }
 }

@@ -69,3 +69,39 @@ impl Drill {
         case.copied().unwrap_or_else(|| rng.random_range(0..self.cases()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use rand::rngs::Xoshiro256PlusPlus;
+
+    use super::*;
+    use crate::detect::classifier::{Cells, Encoding, Line, Owner, Scope, Track};
+    use crate::model::TokenId;
+
+    #[test]
+    fn masks_hide_15_percent_and_only_the_second_stage_oversamples() {
+        let syllabus = Syllabus {
+            labels: vec!["common".into(), "rare".into()],
+            encoding: Encoding::Cells(Cells::learn(Vec::new(), std::iter::empty(), false)),
+            scope: Scope::Station,
+            window: 256,
+            provenance: Default::default(),
+        };
+        // Each case is one line of 99 tokens, which are all its own number.
+        let line = |value| Line { owner: Owner(0), channel: None, tokens: [TokenId { field: 0, value }; 99].into() };
+        let case = |track| vec![Example { label: syllabus.labels[track / 99].as_str().into(), track, lines: vec![0] }];
+        let tracks = (0..100).map(|value| Track::new(Scope::Station, [line(value)])).collect();
+        let drill = Drill::new(Examples { tracks, cases: (0..100).map(case).collect() }, &syllabus);
+
+        let (layout, mut rng) = (syllabus.layout(), Xoshiro256PlusPlus::seed_from_u64(1));
+        let mut draw =
+            |stage| Vec::from_iter((0..1000).map(|_| Vec::from_iter(drill.exercise(stage, &mut rng).answers())));
+        let (masks, labels) = (draw(Stage::Masks), draw(Stage::Labels));
+        assert!(masks.iter().all(|answers| answers.len() == 15));
+        assert!(masks.iter().flatten().all(|&(read, answer)| read == layout.mask() && answer != read));
+        assert!(masks.iter().filter(|answers| answers[14].1.value == 99).count() < 30);
+        let rare = labels.iter().filter(|answers| answers[0].1 == layout.label(1)).count();
+        assert!((320..440).contains(&rare), "{rare}");
+    }
+}

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use csv::StringRecord;
 
 use super::Columns;
-use super::columns::{self, Roles, spelling};
+use super::columns::{self, Grouping, Roles, spelling};
 use super::dataset::{Case, Example, MAX_BYTES, Questions};
 use crate::detect::classifier::{Cells, Line, Owner, Scope, Track, Word};
 use crate::report::text::plain;
@@ -93,6 +93,7 @@ impl Tables {
         let (mut stretch, mut before) = (0, None);
         // Most cells repeat the one above them.
         let mut above: Vec<_> = roles.read.iter().map(|(name, _)| (String::new(), Word::new(name, ""))).collect();
+        let mut groupings = vec![Grouping::default(); above.len()];
         for (line, row) in sheet.rows() {
             progress();
             if !fits(&row) {
@@ -117,11 +118,18 @@ impl Tables {
                 }
                 *word
             };
+            groupings.iter_mut().zip(&roles.read).for_each(|(grouping, &(_, at))| grouping.note(&row[at], line));
             let words = roles.read.iter().zip(&mut above).map(word).collect();
             let label = roles.label.map(|at| columns::label(&row[at])).filter(|label| !label.is_empty());
             let label = label.map(|label| self.shared(&label));
             self.recordings[recording].rows.push(Row { line, flow: flow(&row, roles), words, label });
             rows += 1;
+        }
+        for ((name, _), grouping) in roles.read.iter().zip(groupings) {
+            if let Grouping::Possible(cell, line) = grouping {
+                let doubt = format!("{path:?}, line {line}: {cell:?} in the column {name:?} is not read as thousands");
+                self.notes.push(format!("{doubt}; if it means them, save the table without thousands separators"));
+            }
         }
         (rows, misfits)
     }

@@ -76,6 +76,11 @@ fn rows_are_read_as_spreadsheets_save_them_and_misfits_are_counted() {
     let said = messages(&mut folder.airlint("classify new.csv --classifier it"), true);
     assert!(said.contains("3 of 43 rows do not fit the header and are left out, from lines 42, 43, 44"), "{said}");
 
+    assert!(!said.contains("thousands"), "{said}");
+    folder.write("new.csv", plain.replace("0x0018", "\"1,024\""));
+    let said = messages(&mut folder.airlint("classify new.csv --classifier it"), true);
+    assert!(said.contains("line 2: \"1,024\" in the column \"tcp.flags\" is not read as thousands"), "{said}");
+
     for (content, reason) in [
         (plain.replace("tcp.len", "length"), "lacks the column \"tcp.len\""),
         (plain.replace("tcp.seq", "tcp.len"), "two columns are called"),
