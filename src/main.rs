@@ -2,6 +2,7 @@ use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use airlint::cli::Cli;
+use anstream::eprintln;
 use clap::Parser;
 
 fn main() -> ExitCode {

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use anstream::eprintln;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser as OneOf;
 use jiff::{Span, SpanRelativeTo, Timestamp};

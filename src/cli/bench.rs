@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use anstream::eprintln;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 

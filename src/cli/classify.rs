@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use anstream::eprintln;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 

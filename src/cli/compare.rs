@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
+use anstream::eprintln;
 use anyhow::{Context, Result};
 
 use super::train::bar;

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use anstream::eprintln;
 use anyhow::{Context, Result, ensure};
 
 use super::train::bar;
@@ -33,21 +34,25 @@ pub struct Args {
 
 pub fn run(Args { files, out, keep }: Args) -> Result<()> {
     let (captures, failure) = (capture_files(&files)?, || format!("cannot write the corpus {out:?}"));
-    // The corpus is written beside its place and then moved there, so that a failure leaves no half of one.
+    // The corpus is written aside and then moved into place, so that a failure leaves no half of one.
     let prepare = || {
         fs::create_dir_all(&out)?;
         ensure!(out.read_dir()?.next().is_none(), "it is not empty; name a new folder");
-        let place = out.canonicalize()?;
-        let draft = tempfile::tempdir_in(place.parent().unwrap_or(&place))?;
-        fs::set_permissions(&draft, place.metadata()?.permissions())?;
-        Ok((draft, place))
+        Ok(tempfile::tempdir_in(&out)?)
     };
-    let (draft, place) = prepare().with_context(failure)?;
+    let draft = prepare().with_context(failure)?;
     let reading = bar("reading", captures.len())?;
     let curation = Curation::new(&captures, keep.map(usize::from), || reading.inc(1));
     reading.finish_and_clear();
     let curation = curation?;
-    corpus::write(&curation, draft.path()).and_then(|()| Ok(fs::rename(&draft, place)?)).with_context(failure)?;
+    let publish = || {
+        corpus::write(&curation, draft.path())?;
+        for file in draft.path().read_dir()?.collect::<Result<Vec<_>, _>>()? {
+            fs::rename(file.path(), out.join(file.file_name()))?;
+        }
+        anyhow::Ok(())
+    };
+    publish().with_context(failure)?;
     std::io::stdout().write_all(corpus::text(&curation).as_bytes())?;
     eprintln!("wrote {out:?}; {} there gives the reason for each capture", corpus::MANIFEST);
     Ok(())

@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::path::PathBuf;
 
+use anstream::eprintln;
 use anyhow::Result;
 use serde::{Serialize, Serializer};
 

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::thread;
 
+use anstream::eprintln;
 use anyhow::{Context, Result, ensure};
 use indicatif::MultiProgress;
 

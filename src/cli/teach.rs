@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use anstream::eprintln;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::train::bar;
 use crate::capture::capture_files;
 use crate::detect::classifier::Classifier;
-use crate::model::DeviceChoice;
+use crate::model::{DeviceChoice, Objective};
 use crate::report::text::plain;
 use crate::train::teach::{Columns, Course, Dataset, Teacher};
 use crate::train::{Preset, State};
@@ -53,7 +54,7 @@ pub struct Teaching {
 
 pub fn run(Args { out, preset, teaching }: Args) -> Result<()> {
     let recipe = teaching.preset(&preset)?;
-    drop(State::beside(&out)?);
+    drop(State::beside(&out, Objective::Classification)?);
     let teacher = Teacher::new(&teaching.read()?.all(), &teaching.course)?;
     let training = bar("training", teaching.course.all_steps())?;
     let classifier = teaching.teach(&teacher, (&preset, &recipe), &out, &training)?;

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
+use anstream::eprintln;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::capture::capture_files;
 use crate::detect::Model;
-use crate::model::DeviceChoice;
+use crate::model::{DeviceChoice, Objective};
 use crate::train::{Corpus, Plan, Preset, State, train};
 use crate::triage;
 
@@ -57,7 +58,7 @@ pub fn run(args: Args) -> Result<()> {
     let base = args.from.map(|from| Model::named(Some(&from))).transpose()?;
     let plan = Plan { preset, seed: args.seed, device: args.device.resolve()?, base };
     plan.check()?;
-    let mut state = State::beside(&args.out)?;
+    let mut state = State::beside(&args.out, Objective::NextToken)?;
     let corpus = read(&capture_files(&args.files)?, &triage::Settings { all_frames: args.all_frames })?;
     let (frames, devices, failed) = (corpus.frames, corpus.joining_devices(), corpus.failed);
     eprintln!("frames: {frames}, devices with healthy joins: {devices}, stations left out for a failure: {failed}");

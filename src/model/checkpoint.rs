@@ -94,6 +94,17 @@ impl<M: Serialize + DeserializeOwned> Checkpoint<M> {
     }
 }
 
+impl Objective {
+    /// Fails if `path` holds anything that a new checkpoint should not take the place of.
+    pub fn may_replace(self, path: &Path) -> Result<()> {
+        if path.metadata().is_ok_and(|file| file.len() > 0) {
+            let earlier = read(path).and_then(|bytes| decode::<serde::de::IgnoredAny>(self, &bytes));
+            earlier.context("only an earlier one of its kind is overwritten: remove this file, or name another")?;
+        }
+        Ok(())
+    }
+}
+
 fn encode(weights: &Weights, header: &impl Serialize) -> Result<Vec<u8>> {
     const { assert!(cfg!(target_endian = "little"), "safetensors is little-endian") };
     let stored: Vec<_> = weights.iter().map(|(name, array)| Stored::of(name, array)).collect();

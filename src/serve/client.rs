@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anstream::eprintln;
 use anyhow::{Context, Result, anyhow, ensure};
 use tokio::runtime::Runtime;
 use tonic::metadata::AsciiMetadataValue;

@@ -78,11 +78,16 @@ impl Step {
 
     /// Whether a frame that was cut short may have lost fields that say something.
     pub(super) fn needs_end(self, from: Side, digest: &Digest) -> bool {
+        let lacks = |fields: &[Field]| !fields.iter().any(|&field| digest.has(field));
+        let lacks_akm = lacks(&[Field::RsnAkmType, Field::WpaAkmType]);
         match self {
-            Step::Assoc => from == Side::Station && !digest.has(Field::RsnAkmType) && !digest.has(Field::WpaAkmType),
-            Step::Eap => !digest.has(Field::TlsContentType),
-            Step::Disconnect | Step::Action | Step::Traffic => false,
-            _ => true,
+            Step::Auth => lacks(&[Field::SaeElement, Field::SaeConfirm]),
+            Step::Assoc => from == Side::Station && lacks_akm,
+            Step::M2 => lacks_akm && !digest.is_set(Field::KeyEncrypted) || lacks(&[Field::KeyDataLength]),
+            Step::M1 | Step::M3 | Step::M4 | Step::GroupKey => lacks(&[Field::KeyDataLength]),
+            Step::Eap => lacks(&[Field::EapType]),
+            Step::Dhcp => lacks(&[Field::DhcpMessageType]),
+            _ => false,
         }
     }
 

@@ -15,7 +15,7 @@ use super::fit::{Recipe, Snapshot, Trainer};
 use super::optimiser::Moments;
 use super::{Corpus, Plan};
 use crate::detect::Model;
-use crate::model::{Checkpoint, Network, Weights, write_atomically};
+use crate::model::{Checkpoint, Network, Objective, Weights, write_atomically};
 
 const SAVE_EVERY: Duration = Duration::from_secs(3);
 /// A large model is saved less often, so that training takes this many times as long as saving.
@@ -39,11 +39,12 @@ struct Note {
 
 impl State {
     /// Fails unless a model can be written to `out`.
-    pub fn beside(out: &Path) -> Result<State> {
+    pub fn beside(out: &Path, objective: Objective) -> Result<State> {
         let claim = || {
             let is_folder = out.is_dir() || out.file_name().is_none() || out.to_string_lossy().ends_with('/');
             ensure!(!is_folder, "it is a folder; give a file's name");
             ensure!(out.is_file() || !out.exists(), "it is not an ordinary file");
+            objective.may_replace(out)?;
             let folder = out.with_added_extension("resume");
             match fs::create_dir(&folder) {
                 Err(error) if error.kind() == ErrorKind::NotFound => bail!("its folder does not exist; make it first"),

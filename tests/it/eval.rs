@@ -41,6 +41,23 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 #[test]
+fn both_shipped_models_are_quiet_and_find_faults_by_themselves() {
+    for name in ["default", "gpt"] {
+        let model = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("models/{name}.safetensors"));
+        let scan = |label: &str| {
+            let folder = check_folder().join(label);
+            json_lines(airlint().args(["scan", "--model"]).arg(&model).arg(folder))
+        };
+        assert_eq!(scan("healthy"), [] as [Value; 0], "{name}");
+        for cause in ["bad_password", "invalid_pmkid", "ap_full", "rejected_temporarily", "bss_changed"] {
+            let alerts = Vec::from_iter(scan(cause).into_iter().filter(|alert| alert["cause"] == cause));
+            let by_model = |alert: &Value| alert["detected_by"].as_array().unwrap().contains(&json!("model"));
+            assert!(alerts.len() >= 6 && alerts.iter().all(by_model), "{name}: {alerts:?}");
+        }
+    }
+}
+
+#[test]
 fn its_figures_equal_those_worked_out_from_a_scan() {
     // Every fifth label is made wrong, so that no figure is a trivial 0 or 1.
     let mut rows = rows();

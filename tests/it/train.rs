@@ -102,6 +102,7 @@ fn what_cannot_work_is_refused_before_training() {
         (&files, &out, &format!("--preset {}", preset.display()), "unknown field `stepz`"),
         (&files, &out, "--steps 0", "at least 1"),
         (&files, folder.path(), "", "it is a folder"),
+        (&files, &preset, "", "remove this file, or name another"),
         (&files, &out.join("model"), "", "its folder does not exist"),
     ] {
         let log = messages(&mut train(files, out, options), false);

@@ -13,8 +13,7 @@ use super::{Position, Query, Revision};
 use crate::serve::proto::Alert;
 
 /// Entry `n` takes the schema from version `n` to the next. Append only.
-const MIGRATIONS: &[&str] = &[
-    "
+const MIGRATIONS: &[&str] = &["
     CREATE TABLE changes (
         revision INTEGER PRIMARY KEY AUTOINCREMENT,
         previous INTEGER NOT NULL,
@@ -41,17 +40,14 @@ const MIGRATIONS: &[&str] = &[
     CREATE INDEX by_state ON alerts (state, time_ms, id, severity, cause, revision);
     CREATE INDEX by_bssid ON alerts (bssid, time_ms, id, state, severity, cause, revision);
     CREATE INDEX by_station ON alerts (station, time_ms);
-",
-    "
     CREATE INDEX by_bssid_cause ON alerts (bssid, cause, time_ms, id, state, severity, revision);
     CREATE INDEX by_cause_severity ON alerts (cause, severity, time_ms, id, state, revision);
     -- count(*) reads a whole index, and every scrape of the metrics asks for it.
     CREATE TABLE total (alerts INTEGER NOT NULL) STRICT;
-    INSERT INTO total SELECT count(*) FROM alerts;
+    INSERT INTO total VALUES (0);
     CREATE TRIGGER added AFTER INSERT ON alerts BEGIN UPDATE total SET alerts = alerts + 1; END;
     CREATE TRIGGER deleted AFTER DELETE ON alerts BEGIN UPDATE total SET alerts = alerts - 1; END;
-",
-];
+"];
 
 /// One entry of the log.
 #[derive(Clone)]

@@ -18,7 +18,7 @@ use super::eval::{Cases, Figures, Method, Panel, check_apart, fingerprint};
 use super::forecast::generator;
 use super::{Corpus, Plan, State, train};
 use crate::detect::{self, Engine, Model};
-use crate::model::{DeviceChoice, write_atomically};
+use crate::model::{DeviceChoice, Objective, write_atomically};
 use crate::triage;
 
 /// Enough to pass through several windows of a small model's context.
@@ -113,7 +113,7 @@ impl Comparison<'_> {
         if let Some(trial) = earlier.filter(|trial| trial.key == key && out.exists()) {
             return Ok(trial);
         }
-        let mut state = State::beside(&out)?;
+        let mut state = State::beside(&out, Objective::NextToken)?;
         state.restore(corpus, plan)?;
         let model = train(corpus.clone(), plan, &state, |_| ())?;
         let (description, checkpoint) = (model.describe(), model.checkpoint().clone());

@@ -14,6 +14,7 @@ const SIGHTINGS: usize = 3;
 /// There are more than this many other frames for each beacon, so that beacons are under 5%.
 const OTHERS_PER_BEACON: usize = 19;
 
+#[derive(Default)]
 pub(super) struct Census {
     pub frames: usize,
     pub beacons: usize,

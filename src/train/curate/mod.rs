@@ -14,6 +14,7 @@ use serde::Serialize;
 use self::frames::Census;
 use self::pick::Choice;
 use self::profile::Profile;
+use crate::capture::{FileError, Unreadable};
 use crate::triage::FrameEvent;
 
 /// MMR compares each capture that it keeps with all the others.
@@ -57,7 +58,13 @@ impl Curation {
             let is_pipe = capture == Path::new("-") || capture.exists() && !capture.is_file();
             ensure!(!is_pipe, "{capture:?} cannot be read twice: save its capture to a file first");
             progress();
-            Ok((Profile::read(capture)?, Census::take(capture)?))
+            let is_wired = |error: &anyhow::Error| {
+                matches!(error.downcast_ref(), Some(FileError { reason: Unreadable::NoWifi { .. }, .. }))
+            };
+            match Profile::read(capture) {
+                Err(error) if is_wired(&error) => Ok(Default::default()),
+                profile => Ok((profile?, Census::take(capture)?)),
+            }
         };
         let (profiles, censuses): (Vec<_>, Vec<_>) = captures.iter().map(read).collect::<Result<_>>()?;
         let entry = |((capture, profile), census): ((&PathBuf, &Profile), &Census)| Entry {

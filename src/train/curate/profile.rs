@@ -13,6 +13,7 @@ use crate::triage;
 
 const DIMENSIONS: usize = 256;
 
+#[derive(Default)]
 pub(super) struct Profile {
     /// Hashes of each value that a field has in a kind of frame, and of each two kinds that follow one another.
     pub traits: BTreeSet<u64>,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::report::text::plain;
 use crate::train::eval::Sheet;
 
 const MAX_COLUMNS: usize = 1024;
@@ -26,7 +27,8 @@ const GROUP: &str = "group";
 const LEAKS: &str = "attack_label no. frame.number frame.interface_* frame.time_utc *timestamp *.mactime tcp.options \
     *_host *.proto_ipv4 *.hw_mac *.src *.dst *.addr *.sa *.da *.ta *.ra *.bssid *.ssid \
     *checksum *.fcs *.seq *.seq_le *.seq_raw tcp.ack tcp.ack_raw *.stream *.trans_id ip.id dns.id dhcp.id \
-    *.srcport udp.port tcp.payload http.file_data http.request.full_uri http.referer";
+    *.srcport udp.port http.file_data http.request.full_uri http.referer \
+    *.staa *_resolved _ws.col.source _ws.col.destination _ws.col.time *_tsf tcp.port *.payload *.nonce *.mic unnamed:*";
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Tables")]
@@ -158,9 +160,13 @@ pub(super) fn spelling(cell: &str) -> String {
     number.map_or(cell, |number| (number + 0.0).to_string())
 }
 
-/// A label in lower case, with `_` for each run of anything but letters and digits.
+/// A label in lower case, with `_` for each run of anything but letters and digits. A number, or a sign, stays as it is.
 pub(super) fn label(cell: &str) -> String {
-    Vec::from_iter(spelling(cell).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())).join("_")
+    let cell = spelling(cell);
+    if cell.parse::<f64>().is_ok() || !cell.contains(char::is_alphanumeric) {
+        return plain(cell.trim());
+    }
+    Vec::from_iter(cell.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())).join("_")
 }
 
 /// The time of day in a date, or a plain number of seconds; and whether it was the former.
@@ -190,5 +196,22 @@ impl Grouping {
         } else if matches!(self, Self::Unseen) {
             *self = Self::Possible(cell.into(), line);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_that_differ_stay_apart_and_spellings_of_one_meet() {
+        assert_eq!(["-1", "1", "1.5", "15", "+", "-"].map(label), ["-1", "1", "1.5", "15", "+", "-"]);
+        assert_eq!(["Port Scan", "port-scan", "1.0", ""].map(label), ["port_scan", "port_scan", "1", ""]);
+    }
+
+    #[test]
+    fn columns_that_name_a_row_or_a_device_leak() {
+        assert!(["unnamed: 0", "wlan.ta_resolved", "_ws.col.time", "udp.payload"].into_iter().all(leaks));
+        assert!(!["wlan.fixed.status_code", "tcp.dstport"].into_iter().any(leaks));
     }
 }

@@ -90,7 +90,8 @@ mod tests {
         };
         // Each case is one line of 99 tokens, which are all its own number.
         let line = |value| Line { owner: Owner(0), channel: None, tokens: [TokenId { field: 0, value }; 99].into() };
-        let case = |track| vec![Example { label: syllabus.labels[track / 99].as_str().into(), track, lines: vec![0] }];
+        let case =
+            |track: usize| vec![Example { label: syllabus.labels[track / 99].as_str().into(), track, lines: vec![0] }];
         let tracks = (0..100).map(|value| Track::new(Scope::Station, [line(value)])).collect();
         let drill = Drill::new(Examples { tracks, cases: (0..100).map(case).collect() }, &syllabus);
 

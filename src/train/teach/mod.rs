@@ -13,6 +13,7 @@ use std::f64::consts::TAU;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
+use anstream::eprintln;
 use anyhow::{Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -140,7 +141,7 @@ impl Teacher {
             "examples": format!("{digest:016x}"),
         });
         let meta = Syllabus { provenance, ..syllabus.clone() };
-        let mut state = State::beside(out)?;
+        let mut state = State::beside(out, Objective::Classification)?;
         let is_it = |done: &Classifier| *done.syllabus() == meta && done.checkpoint().architecture == architecture;
         if let Some(done) = Classifier::load(out).ok().filter(is_it) {
             return Ok(done);

@@ -89,5 +89,10 @@ fn what_cannot_be_curated_is_refused_and_nothing_is_overwritten() {
     assert!(messages(&mut curate(&[SAMPLE.into()], &out), false).contains("no healthy 802.11 traffic"));
     assert!(messages(&mut curate(&[joins[0].clone(), note.clone()], &out), false).contains("note"));
     assert!(folder.path().read_dir().unwrap().count() == 2 && out.read_dir().unwrap().count() == 0);
-    assert!(output_of(&mut curate(&joins[..1], &out)).contains("kept 1 of 1 captures"));
+
+    // An Ethernet capture in the pile is passed over.
+    let mut wired = fs::read(SAMPLE).unwrap();
+    wired[20] = 1;
+    fs::write(&note, wired).unwrap();
+    assert!(output_of(&mut curate(&[joins[0].clone(), note], &out)).contains("kept 1 of 2 captures"));
 }
