@@ -14,7 +14,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use crate::dissect::samples::PAIR;
-use crate::dissect::wrappers;
+use crate::support::wrappers;
 use crate::support::{airlint, has_tool, output_of, pcapng, shared_captures};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,7 +5,6 @@ mod exceptions;
 mod properties;
 pub mod samples;
 mod tshark;
-pub mod wrappers;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -15,7 +14,7 @@ use airlint::wire::build::{self, Draft, Key, RADIOTAP, Rsn};
 use airlint::wire::{self, Fault, Fcs, Field, Frame, Framing, Kind, Layer, Link, Problem, Radio, Sink, Value};
 use samples::PAIR;
 
-use crate::support::{airlint, output_of, pcapng};
+use crate::support::{airlint, output_of, pcapng, wrappers};
 
 #[derive(Default)]
 struct Seen<'a> {

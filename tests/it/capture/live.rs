@@ -9,8 +9,8 @@ use airlint::wire::{self, Link};
 
 use super::{Owned, drain, join};
 use crate::dissect::samples::PAIR;
-use crate::dissect::wrappers;
 use crate::support::tap::{Tap, ip, isolate_network};
+use crate::support::wrappers;
 
 /// Reads through idle spells until `done`, for at most about 20 seconds.
 fn read_until<S: Source>(source: &mut S, done: impl Fn(&mut S, &[Owned]) -> bool) -> anyhow::Result<Vec<Owned>> {

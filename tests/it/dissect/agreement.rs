@@ -10,9 +10,10 @@ use airlint::wire::build::{Draft, RADIOTAP};
 use airlint::wire::{self, Fcs, Field, Link, Mpdu};
 use tempfile::NamedTempFile;
 
+use super::samples;
 use super::tshark::{Sides, Tally};
-use super::{samples, wrappers};
 use crate::capture::{Owned, read_all};
+use crate::support::wrappers;
 use crate::support::{has_tool, pcapng, shared_captures};
 
 const RADIO: [&str; 3] = ["wlan_radio.frequency", "radiotap.dbm_antsignal", "wlan_radio.signal_dbm"];

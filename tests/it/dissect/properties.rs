@@ -8,9 +8,10 @@ use airlint::wire::{self, Fault, Field, Frame, Framing, Link, Sink, Value};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{Seen, samples, wrappers};
+use super::{Seen, samples};
 use crate::capture::read_all;
 use crate::support::shared_captures;
+use crate::support::wrappers;
 
 /// Checks that each range is in the frame and holds its value, and that the ranges come in wire order.
 struct Checker<'a> {

@@ -1,6 +1,8 @@
 //! What several topics share.
 
 pub mod tap;
+pub mod wrappers;
+pub mod writer;
 
 use std::path::PathBuf;
 use std::process::Command;
