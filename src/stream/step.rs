@@ -81,6 +81,8 @@ impl Step {
         let lacks = |fields: &[Field]| !fields.iter().any(|&field| digest.has(field));
         let lacks_akm = lacks(&[Field::RsnAkmType, Field::WpaAkmType]);
         match self {
+            // Nothing can be read of an encrypted body.
+            _ if digest.is_set(Field::Protected) => false,
             Step::Auth => lacks(&[Field::SaeElement, Field::SaeConfirm]),
             Step::Assoc => from == Side::Station && lacks_akm,
             Step::M2 => lacks_akm && !digest.is_set(Field::KeyEncrypted) || lacks(&[Field::KeyDataLength]),
