@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
-
 use super::detection::Detection;
 use super::loader::Loader;
 use super::metrics::Metrics;
+use super::proto;
 use super::scorer::Scorer;
 use super::source::{Lane, Sources};
 use super::store::Store;
-use super::threads::Threads;
-use super::{Plan, proto};
 use crate::capture::Timestamp;
 use crate::report::pseudonym::Pseudonyms;
 
@@ -27,12 +24,6 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// Stops and starts its own sources to match `plan`.
-    pub async fn listen(&self, plan: &Plan, threads: &Threads) -> Result<()> {
-        let outlet = |lane, source: &_, shared: &_| self.detection.outlet(lane, source, shared);
-        self.sources.apply(plan.sources(), &self.metrics.sources, threads, outlet).await
-    }
-
     /// Its own sources, then its sensors'.
     pub fn lanes(&self) -> Vec<Arc<Lane>> {
         self.sources.lanes().into_iter().chain(self.scorer.iter().flat_map(Scorer::lanes)).collect()

@@ -5,6 +5,15 @@
 //! scorer tasks ----^     ^                    `-> terminal
 //!                   loader thread
 //! ```
+//!
+//! A module imports only from those before it. The first two lines build without libtorch.
+//!
+//! ```text
+//! threads signals trouble meters source nats
+//! sensor
+//! data_dir proto store metrics output recorder detection models loader scorer daemon health api
+//! settings client check run
+//! ```
 
 mod meters;
 pub mod nats;
@@ -12,6 +21,7 @@ pub mod sensor;
 mod signals;
 pub mod source;
 mod threads;
+mod trouble;
 
 #[cfg(feature = "torch")]
 mod api;
@@ -25,6 +35,8 @@ mod daemon;
 mod data_dir;
 #[cfg(feature = "torch")]
 mod detection;
+#[cfg(feature = "torch")]
+mod health;
 #[cfg(feature = "torch")]
 mod loader;
 #[cfg(feature = "torch")]

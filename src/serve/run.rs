@@ -18,7 +18,7 @@ use super::loader::Loader;
 use super::meters::http::{self, bind};
 use super::metrics::Metrics;
 use super::models::Models;
-use super::output::{Log, Nats, Outputs, Terminal};
+use super::output::{Log, Outputs, Terminal};
 use super::recorder::Recorder;
 use super::scorer::{Pipeline, Scorer};
 use super::source::Sources;
@@ -120,7 +120,7 @@ impl Running {
         let log = Log { store: &store, start, cursors: folder.join("outputs"), metrics: &metrics, finish: &recorded };
         let (mut outputs, mut partitions) = (outputs.start(&log)?, JoinSet::new());
         if let Some(scorer) = &scorer {
-            let published = log.follow(Nats(scorer.clone()), "nats", &mut outputs);
+            let published = log.follow(scorer.clone(), "nats", &mut outputs);
             let pipeline =
                 Pipeline { detection: detection.clone(), metrics: metrics.clone(), store: store.clone(), published };
             partitions = scorer.start(settings.fleet.clone(), pipeline, &threads)?;
@@ -129,7 +129,7 @@ impl Running {
         let daemon = Arc::new(Daemon { started, sources, scorer, detection, loader, store, metrics, pseudonyms });
 
         tracing::info!("gRPC on {}", grpc.listener.local_addr()?);
-        daemon.listen(&plan, &threads).await?;
+        open_sources(&daemon, &plan, &threads).await?;
         grpc.serve(credentials, &daemon).await?;
         http::spawn(metrics_listener, daemon.clone())?;
 
@@ -158,7 +158,7 @@ impl Running {
         let detect = plan.detect.clone();
         daemon.detection.call(|detector| detector.configure(detect)).await?;
         daemon.detection.call(|detector| detector.relabel(labeller)).await?;
-        daemon.listen(&plan, &self.threads).await?;
+        open_sources(daemon, &plan, &self.threads).await?;
         self.grpc.serve(credentials, daemon).await?;
         for key in self.plan.load().fixed_changes(&plan) {
             tracing::warn!("{key} has changed, which takes effect at the next start");
@@ -182,6 +182,12 @@ impl Running {
             tracing::warn!("daemon.shutdown_seconds have passed: what is still queued is given up");
         }
     }
+}
+
+/// Stops and starts the daemon's own sources to match `plan`.
+async fn open_sources(daemon: &Daemon, plan: &Plan, threads: &Threads) -> Result<()> {
+    let outlet = |lane, source: &_, shared: &_| daemon.detection.outlet(lane, source, shared);
+    daemon.sources.apply(plan.sources(), &daemon.metrics.sources, threads, outlet).await
 }
 
 impl Grpc {

@@ -3,16 +3,12 @@
 pub mod http;
 mod source;
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-
 use anyhow::Result;
 use prometheus::core::Collector;
 use prometheus::process_collector::ProcessCollector;
 use prometheus::{IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
 
 pub use self::source::{Dropped, SourceFamilies, SourceMeters, Totals};
-use super::source::{Lane, State};
 
 pub fn registry() -> Result<Registry> {
     let registry = Registry::new();
@@ -34,21 +30,11 @@ pub fn counters(registry: &Registry, name: &str, help: &str, labels: &[&str]) ->
 pub struct Gauges(Registry);
 
 impl Gauges {
-    pub fn new(ready: bool, lanes: &[Arc<Lane>]) -> Result<Gauges> {
+    pub fn new(ready: bool) -> Result<Gauges> {
         let gauges = Gauges(Registry::new());
         gauges.set("airlint_ready", "Whether /readyz lists no problem.", ready.into())?;
         let build = gauges.family("airlint_build_info", "The program.", &["version"])?;
         build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
-        let states = "1 for the state that the source is in.";
-        let states = gauges.family("airlint_source_state", states, &["source", "state"])?;
-        let queued = gauges.family("airlint_queue_depth", "Events that wait to be scored or sent.", &["source"])?;
-        for lane in lanes {
-            queued.with_label_values(&[&lane.name]).set(lane.queued.load(Relaxed) as i64);
-            let current = lane.state().name();
-            for state in State::NAMES {
-                states.with_label_values(&[&lane.name, state]).set((current == state).into());
-            }
-        }
         Ok(gauges)
     }
 

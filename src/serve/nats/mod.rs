@@ -7,7 +7,6 @@ pub mod subject;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
-use arc_swap::ArcSwapOption;
 use async_nats::Event;
 use async_nats::jetstream::{self, Context};
 use tokio::sync::watch;
@@ -90,26 +89,5 @@ fn note(state: &watch::Sender<Option<String>>, event: Event) {
             None => tracing::info!("connected to the broker"),
         }
         state.send_replace(down);
-    }
-}
-
-/// The error of something that is tried again and again. It is logged when it changes.
-#[derive(Default)]
-pub struct Trouble(ArcSwapOption<String>);
-
-impl Trouble {
-    pub fn set(&self, problem: String) {
-        if self.get().as_ref() != Some(&problem) {
-            tracing::error!("{problem}");
-            self.0.store(Some(problem.into()));
-        }
-    }
-
-    pub fn clear(&self) {
-        self.0.store(None);
-    }
-
-    pub fn get(&self) -> Option<String> {
-        self.0.load().as_deref().cloned()
     }
 }

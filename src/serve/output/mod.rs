@@ -3,7 +3,6 @@
 mod alertmanager;
 mod cursor;
 mod json_lines;
-mod nats;
 mod terminal;
 
 use std::path::PathBuf;
@@ -20,12 +19,11 @@ use tokio_util::sync::CancellationToken;
 use self::alertmanager::Alertmanager;
 use self::cursor::Cursor;
 use self::json_lines::JsonLines;
-pub use self::nats::Nats;
 pub use self::terminal::Terminal;
 use super::metrics::Metrics;
-use super::nats::Trouble;
 use super::proto::Alert;
 use super::store::{Gap, Revision, Store};
+use super::trouble::Trouble;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 /// How often an output is called with no changes.

@@ -2,6 +2,7 @@
 //!
 //! A join is rebuilt by reading its batches again. An incident can last for days, so it is kept in a bookmark instead.
 
+mod alerts;
 mod bookmark;
 mod partition;
 mod radio;
@@ -27,11 +28,12 @@ use super::detection::Detection;
 use super::meters::{self, Gauges};
 use super::metrics::Metrics;
 use super::nats::subject::Sender;
-use super::nats::{self, Broker, Trouble};
+use super::nats::{self, Broker};
 use super::proto::Alert;
 use super::source::Lane;
 use super::store::{Revision, Store};
 use super::threads::Threads;
+use super::trouble::Trouble;
 
 /// What other tasks see of a partition.
 #[derive(Default)]
@@ -81,7 +83,7 @@ struct Batches {
 }
 
 /// The sensor that heard it, unless this daemon did.
-pub fn sender(alert: &Alert) -> Option<Sender> {
+fn sender(alert: &Alert) -> Option<Sender> {
     Sender::new(alert.site.as_deref()?, alert.sensor.split('/').next()?)
 }
 

@@ -112,7 +112,8 @@ impl Sensor {
 
 impl Health for Sensor {
     async fn metrics(&self) -> Result<String> {
-        let gauges = Gauges::new(self.problems().await.is_empty(), &self.lanes())?;
+        let gauges = Gauges::new(self.problems().await.is_empty())?;
+        Lane::gauge(&self.lanes(), &gauges)?;
         let buffered = self.outboxes.iter().map(|outbox| outbox.bytes.load(Relaxed) as u64).sum();
         gauges.set("airlint_sensor_buffer_bytes", "Events that wait for the broker.", buffered)?;
         self.uplink.broker.gauge(&gauges)?;

@@ -9,7 +9,8 @@ use prometheus::{IntCounter, Registry};
 use super::outbox::Outbox;
 use crate::serve::meters::register;
 use crate::serve::nats::batch::{self, Header};
-use crate::serve::nats::{Broker, RETRY, Trouble};
+use crate::serve::nats::{Broker, RETRY};
+use crate::serve::trouble::Trouble;
 
 pub struct Uplink {
     pub broker: Broker,

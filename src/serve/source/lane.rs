@@ -1,13 +1,14 @@
 //! What other threads see of a source, on this machine or on a sensor.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use anyhow::Result;
 use arc_swap::ArcSwap;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::serve::meters::SourceMeters;
+use crate::serve::meters::{Gauges, SourceMeters};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum State {
@@ -24,7 +25,7 @@ pub enum State {
 }
 
 impl State {
-    pub const NAMES: [&str; 5] = ["opening", "capturing", "deaf", "down", "finished"];
+    const NAMES: [&str; 5] = ["opening", "capturing", "deaf", "down", "finished"];
 
     pub fn name(&self) -> &'static str {
         match self {
@@ -89,6 +90,20 @@ impl Lane {
             self.state.store(Arc::new(state));
             self.changed.notify_one();
         }
+    }
+
+    pub fn gauge(lanes: &[Arc<Lane>], gauges: &Gauges) -> Result<()> {
+        let states = "1 for the state that the source is in.";
+        let states = gauges.family("airlint_source_state", states, &["source", "state"])?;
+        let queued = gauges.family("airlint_queue_depth", "Events that wait to be scored or sent.", &["source"])?;
+        for lane in lanes {
+            queued.with_label_values(&[&lane.name]).set(lane.queued.load(Relaxed) as i64);
+            let current = lane.state().name();
+            for state in State::NAMES {
+                states.with_label_values(&[&lane.name, state]).set((current == state).into());
+            }
+        }
+        Ok(())
     }
 
     pub fn problem(&self) -> Option<String> {

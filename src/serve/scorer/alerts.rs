@@ -5,29 +5,27 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use async_nats::jetstream::message::PublishMessage;
 
-use super::Output;
+use super::{Scorer, sender};
 use crate::serve::nats::RETRY;
 use crate::serve::nats::subject::ALERTS;
+use crate::serve::output::Output;
 use crate::serve::proto::Alert;
-use crate::serve::scorer::{self, Scorer};
 
-pub struct Nats(pub Scorer);
-
-impl Nats {
+impl Scorer {
     async fn publish(&self, changes: &[Alert]) -> Result<()> {
         // Another scorer now speaks for the rest.
-        for alert in changes.iter().filter(|alert| alert.site.is_none() || self.0.follows(alert)) {
-            let sender = scorer::sender(alert).map_or("_._".into(), |sender| sender.to_string());
+        for alert in changes.iter().filter(|alert| alert.site.is_none() || self.follows(alert)) {
+            let sender = sender(alert).map_or("_._".into(), |sender| sender.to_string());
             let json = serde_json::to_vec(alert)?;
             // By its content, so that the broker drops what a scorer with a new data folder finds again.
             let message = PublishMessage::build().message_id(&blake3::hash(&json).to_hex()[..32]).payload(json.into());
-            self.0.broker.jetstream.send_publish(format!("{ALERTS}.{sender}"), message).await?.await?;
+            self.broker.jetstream.send_publish(format!("{ALERTS}.{sender}"), message).await?.await?;
         }
         Ok(())
     }
 }
 
-impl Output for Nats {
+impl Output for Scorer {
     const NAME: &str = "nats";
     const LAST_RETRY: Duration = RETRY;
 
@@ -35,9 +33,9 @@ impl Output for Nats {
         if changes.is_empty() {
             return Ok(());
         }
-        if let Some(problem) = self.0.broker.problem() {
+        if let Some(problem) = self.broker.problem() {
             bail!(problem);
         }
-        self.0.broker.while_connected(self.publish(changes)).await.context("the connection to the broker was lost")?
+        self.broker.while_connected(self.publish(changes)).await.context("the connection to the broker was lost")?
     }
 }

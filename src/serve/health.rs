@@ -2,14 +2,16 @@
 
 use anyhow::Result;
 
-use crate::serve::daemon::Daemon;
-use crate::serve::meters::Gauges;
-use crate::serve::meters::http::Health;
+use super::daemon::Daemon;
+use super::meters::Gauges;
+use super::meters::http::Health;
+use super::source::Lane;
 
 impl Health for Daemon {
     async fn metrics(&self) -> Result<String> {
         let status = self.status().await;
-        let gauges = Gauges::new(status.ready(), &self.lanes())?;
+        let gauges = Gauges::new(status.ready())?;
+        Lane::gauge(&self.lanes(), &gauges)?;
         let (store, model) = (status.store.unwrap_or_default(), status.model.unwrap_or_default());
         gauges.set("airlint_alerts_open", "Alerts that are open.", store.open())?;
         gauges.set("airlint_store_alerts", "Alerts in the store.", store.alerts())?;

@@ -1,7 +1,5 @@
 //! What the daemon counts. No label names a station, and those that name a BSS are capped.
 
-mod gauges;
-
 use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Mutex, PoisonError};
