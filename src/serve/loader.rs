@@ -11,7 +11,7 @@ use super::detection::Detection;
 use super::metrics::Metrics;
 use super::models::{Models, Prepared, Refusal};
 use super::proto;
-use super::threads::Threads;
+use super::threads::{Threads, contain};
 
 type Job = Box<dyn FnOnce(&mut Models, &Detection) + Send>;
 
@@ -53,7 +53,7 @@ impl Turn<'_> {
         let (jobs, metrics) = (turn.clone(), loader.metrics.clone());
         // The job holds the turn, for it goes on even if the caller hangs up.
         let job = move |models: &mut Models, detection: &Detection| {
-            let prepared = prepare(models);
+            let prepared = contain(|| prepare(models)).map_err(Refusal::Failed).flatten();
             let swap = |prepared| models.swap(prepared, detection).map(|()| metrics.swapped(true));
             let done = prepared.and_then(|prepared| prepared.map_or(Ok(()), swap)).inspect_err(|refusal| {
                 tracing::error!("the model stays as it is: {refusal}");
@@ -64,5 +64,36 @@ impl Turn<'_> {
         };
         jobs.send(Box::new(job)).ok();
         replied.await.context("the daemon is stopping")?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::detect::Detector;
+    use crate::model::DeviceChoice;
+    use crate::serve::output::Terminal;
+    use crate::serve::recorder::Recorder;
+    use crate::serve::store::Store;
+
+    #[tokio::test]
+    async fn a_panic_in_libtorch_refuses_one_model_and_the_next_is_tried() -> Result<()> {
+        let (folder, (threads, mut failures)) = (tempfile::tempdir()?, Threads::new());
+        let (models, engine) = Models::open(folder.path().join("models"), DeviceChoice::Cpu, None)?;
+        let (store, metrics) = (Store::open(&folder.path().join("db"))?, Arc::new(Metrics::new(&<_>::default())?));
+        let (terminal, _) = Terminal::spawn(metrics.output_errors("stdout"), &threads)?;
+        let (recorder, _) = Recorder::spawn(store.into(), None, terminal, metrics.clone(), &threads)?;
+        let detection = Detection::spawn(Detector::new(engine, <_>::default()), recorder, metrics.clone(), &threads)?;
+        let loader = Loader::spawn(models, detection, metrics, &threads)?;
+
+        let too_large = |_: &Models| {
+            drop(tch::Tensor::empty([1 << 60], (tch::Kind::Uint8, tch::Device::Cpu)));
+            Ok(None)
+        };
+        let refusal = loader.turn().await.swap(too_large).await.unwrap_err().to_string();
+        assert!(refusal.contains("can't allocate memory") && !refusal.contains("frame #"), "{refusal}");
+        assert_eq!(loader.turn().await.swap(|_| Ok(None)).await?, loader.serving());
+        assert!(failures.try_recv().is_err());
+        Ok(())
     }
 }

@@ -9,6 +9,15 @@ use tokio_util::sync::CancellationToken;
 
 pub struct Threads(UnboundedSender<Error>);
 
+/// Turns a panic into an error. tch panics at any error of libtorch, as when a GPU has no memory left.
+pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        // libtorch appends its stack, which the log has already.
+        anyhow!("it panicked: {}", text.unwrap_or_default().split("\\n").next().unwrap_or_default())
+    })
+}
+
 impl Threads {
     /// The receiver hears of each thread that fails. Exiting then is better than looking alive and finding nothing.
     pub fn new() -> (Threads, UnboundedReceiver<Error>) {
@@ -25,7 +34,7 @@ impl Threads {
         let (failed, ended) = (self.0.clone(), CancellationToken::new());
         let guard = ended.clone().drop_guard();
         thread::Builder::new().name(name.into()).spawn(move || {
-            let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(anyhow!("it panicked, which is a bug")));
+            let outcome = contain(work).flatten();
             outcome.or_else(|error| failed.send(error.context(format!("the {name} thread failed")))).ok();
             drop(guard);
         })?;
