@@ -1,6 +1,6 @@
 //! One SQLite database: a log of changes, and an index of each alert's latest.
 
-use std::fs::OpenOptions;
+use std::fs::{self, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -9,11 +9,13 @@ use jiff::Timestamp;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
+use super::advice::DAMAGED;
 use super::{Position, Query, Revision};
 use crate::serve::proto::Alert;
 
-/// Entry `n` takes the schema from version `n` to the next. Append only.
-const MIGRATIONS: &[&str] = &["
+/// Entry `n` takes the schema from version `n` to the next. Append only. A new key in [`Alert`] needs an entry too,
+/// even an empty one, since an older airlint cannot read it.
+pub const MIGRATIONS: &[&str] = &["
     CREATE TABLE changes (
         revision INTEGER PRIMARY KEY AUTOINCREMENT,
         previous INTEGER NOT NULL,
@@ -49,6 +51,9 @@ const MIGRATIONS: &[&str] = &["
     CREATE TRIGGER deleted AFTER DELETE ON alerts BEGIN UPDATE total SET alerts = alerts - 1; END;
 "];
 
+/// SQLite keeps its write-ahead log to 4 MB, unless a reader is in the way.
+const MAX_LOG_BYTES: u64 = 16 << 20;
+
 /// One entry of the log.
 #[derive(Clone)]
 pub struct Row {
@@ -70,12 +75,15 @@ impl Database {
         let open = |locking| {
             let connection = Connection::open(path)?;
             connection.pragma_update(None, "locking_mode", locking)?;
+            // A newer store is left as it is.
+            Database::version(&connection)?;
             if is_new {
                 connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
             }
+            // Every reader and the recorder wait with whoever waits for another program's lock.
             connection.execute_batch(
                 "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 4194304;
-                 PRAGMA synchronous = FULL; PRAGMA busy_timeout = 1000;",
+                 PRAGMA synchronous = FULL; PRAGMA busy_timeout = 250;",
             )?;
             Database::migrate(connection)
         };
@@ -90,11 +98,22 @@ impl Database {
     pub fn check(path: &Path) -> Result<()> {
         let connection = Connection::open_with_flags(path, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         Database::version(&connection)?;
-        Ok(connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))?)
+        let found: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        ensure!(found == "ok", "SQLite finds {found:?}; {DAMAGED}");
+        Ok(())
     }
 
     pub fn checkpoint(&self) -> Result<()> {
         Ok(self.0.pragma_query(None, "wal_checkpoint", |_| Ok(()))?)
+    }
+
+    /// Empties a write-ahead log that has grown long.
+    pub fn trim_log(&self) -> Result<()> {
+        let log = self.0.path().and_then(|path| fs::metadata(format!("{path}-wal")).ok());
+        let is_long = log.is_some_and(|log| log.len() > MAX_LOG_BYTES);
+        let is_held = is_long && self.number("PRAGMA wal_checkpoint(TRUNCATE)")? != 0;
+        ensure!(!is_held, "its log grows without limit while another program reads it: end that one's transaction");
+        Ok(())
     }
 
     fn version(connection: &Connection) -> Result<usize> {

@@ -1,5 +1,6 @@
 //! Stored alerts. Nobody hears of a change before it is on disk, unless the disk has failed.
 
+mod advice;
 mod database;
 mod query;
 mod reading;
@@ -19,6 +20,7 @@ use serde::Deserialize;
 use tokio::sync::{Semaphore, watch};
 
 use super::proto::Alert;
+use advice::advise;
 use database::{Database, Row};
 pub use query::{Position, Query, Revision};
 pub use reading::Gap;
@@ -62,10 +64,9 @@ struct Inner {
 
 impl Store {
     pub fn open(path: &Path) -> Result<Store> {
-        let disk = Database::open(path).with_context(|| {
-            format!("cannot open the alert store {path:?}; free some space, or move a damaged file aside")
-        })?;
-        let (latest, marker) = (disk.latest()?, path.with_extension("unsaved"));
+        let opened = Database::open(path).and_then(|disk| Ok((disk.latest()?, disk))).map_err(advise);
+        let (latest, disk) = opened.with_context(|| format!("cannot open the alert store {path:?}"))?;
+        let marker = path.with_extension("unsaved");
         let marked = marker.exists();
         // The revisions that died with the last run must never mean something else, and the clock is far past them.
         let floor = if marked { Timestamp::now().as_microsecond().unsigned_abs() } else { 0 };
@@ -74,15 +75,15 @@ impl Store {
         Ok(Store { inner, readers: Semaphore::new(1), latest: watch::Sender::new(latest), inherited: latest, marker })
     }
 
-    /// Whether [`Store::open`] could read what is there.
+    /// Reads all that is there, which [`Store::open`] does not.
     pub fn check(path: &Path) -> Result<()> {
         let readable = if path.exists() { Database::check(path) } else { Ok(()) };
-        readable.with_context(|| format!("cannot read the alert store {path:?}; move a damaged file aside"))
+        readable.map_err(advise).with_context(|| format!("cannot read the alert store {path:?}"))
     }
 
     /// Closes the alerts that an earlier run left open, but for those that this one is to go on with.
     pub fn close_inherited(&mut self, is_followed: impl Fn(&Alert) -> bool) -> Result<()> {
-        let open = self.open_alerts()?;
+        let open = self.open_alerts().map_err(advise).context("cannot read the alert store")?;
         self.lock().unclaimed = open.into_iter().map(|alert| (alert.id.clone(), alert)).collect();
         let written = self.close_unclaimed(|alert| !is_followed(alert));
         self.inherited = self.latest();
@@ -135,10 +136,10 @@ impl Store {
             return Ok(());
         }
         if inner.memory.is_none() {
-            match inner.disk.write(&rows) {
+            match inner.disk.write(&rows).map_err(advise) {
                 Ok(()) => self.mark(inner, false),
                 Err(error) => {
-                    tracing::error!("cannot store alerts ({error:#}): keeping them in memory until the disk has room");
+                    tracing::error!("cannot store alerts, so keeping them in memory: {error:#}");
                     self.mark(inner, true);
                     inner.memory = Some((Database::in_memory()?, format!("{error:#}")));
                 }
@@ -157,15 +158,23 @@ impl Store {
         self.lock().disk.checkpoint().ok();
     }
 
-    /// Applies retention, and moves what is in memory to a disk that works again.
     pub fn maintain(&self, settings: &Settings, now: Timestamp) -> Result<()> {
+        let done = self.prune(settings, now).and_then(|()| self.catch_up());
+        done.and_then(|()| self.lock().disk.trim_log()).map_err(advise)
+    }
+
+    fn prune(&self, settings: &Settings, now: Timestamp) -> Result<()> {
         let before = now.checked_sub(SignedDuration::from_hours(24 * i64::from(settings.keep_days.get())));
         let (before, max_bytes) = (before.unwrap_or(Timestamp::MIN), u64::from(settings.max_megabytes.get()) << 20);
         while self.lock().disk.prune(before, max_bytes)? > 0 {
             // The lock is not fair, and alerts must get past a long deletion.
             std::thread::sleep(Duration::from_millis(1));
         }
+        Ok(())
+    }
 
+    /// Moves what is in memory to a disk that works again.
+    fn catch_up(&self) -> Result<()> {
         let inner = &mut *self.lock();
         while let Some((memory, _)) = &inner.memory {
             let mut rows = memory.changes(inner.disk.latest()?, 256)?;

@@ -8,13 +8,18 @@ use anyhow::Result;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::advice::advise;
 use super::database::Row;
 use super::{Position, Query, Revision, Store};
 use crate::serve::proto::{self, Alert};
 
 #[derive(Debug, thiserror::Error)]
-#[error("the changes after revision {} are not in this store: list the alerts, and watch from that reply", .0.0)]
-pub struct Gap(Revision);
+#[error("the changes after revision {} are not in this store: list the alerts, and watch from that reply", .after.0)]
+pub struct Gap {
+    after: Revision,
+    /// The cursor from which the log goes on.
+    pub resumes: Revision,
+}
 
 impl Store {
     /// Runs `read` off the async threads.
@@ -23,7 +28,7 @@ impl Store {
         read: impl FnOnce(&Store) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (_turn, store) = (self.readers.acquire().await?, self.clone());
-        tokio::task::spawn_blocking(move || read(&store)).await?
+        tokio::task::spawn_blocking(move || read(&store).map_err(advise)).await?
     }
 
     pub fn latest(&self) -> Revision {
@@ -53,12 +58,14 @@ impl Store {
     pub(super) fn changes(&self, cursor: Revision) -> Result<Vec<(Revision, Alert)>> {
         const PAGE: u32 = 64;
         let inner = self.lock();
-        let mut rows = inner.disk.changes(cursor, PAGE)?;
-        if let (Some((memory, _)), true) = (&inner.memory, rows.is_empty()) {
-            rows = memory.changes(cursor, PAGE)?;
-        }
+        let rows = match (inner.disk.changes(cursor, PAGE), &inner.memory) {
+            (Ok(rows), _) if !rows.is_empty() => rows,
+            // A damaged file must not keep new alerts from the outputs.
+            (_, Some((memory, _))) => memory.changes(cursor, PAGE)?,
+            (rows, None) => rows?,
+        };
         let follows = rows.first().map_or(self.latest(), |row| row.previous);
-        anyhow::ensure!(cursor == Revision(0) || cursor == follows, Gap(cursor));
+        anyhow::ensure!(cursor == Revision(0) || cursor == follows, Gap { after: cursor, resumes: follows });
         let unbroken = rows.chunk_by(|a, b| a.revision == b.previous).next().map_or(0, <[Row]>::len);
         Ok(rows.into_iter().take(unbroken).map(|row| (row.revision, row.alert)).collect())
     }

@@ -126,7 +126,68 @@ fn a_newer_schema_is_refused() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("alerts.db");
     rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
-    assert!(format!("{:#}", Store::open(&path).err().unwrap()).contains("newer airlint"));
+    let before = fs::read(&path).unwrap();
+    for error in [Store::open(&path).err().unwrap(), Store::check(&path).unwrap_err()] {
+        assert!(format!("{error:#}").ends_with("alerts.db\": its schema 99 is from a newer airlint; upgrade this one"));
+    }
+    assert_eq!(fs::read(&path).unwrap(), before);
+}
+
+#[test]
+fn the_keys_of_a_stored_alert_are_those_of_its_schema() {
+    let files =
+        <prost_types::FileDescriptorSet as prost::Message>::decode(crate::serve::proto::DESCRIPTOR).unwrap().file;
+    let messages = files.iter().filter(|file| file.package() == "airlint.v1").flat_map(|file| &file.message_type);
+    let stored = messages.filter(|message| ["Alert", "Radio", "Field", "Expected"].contains(&message.name()));
+    let keys: usize = stored.map(|message| message.field.len()).sum();
+    assert_eq!((database::MIGRATIONS.len(), keys), (1, 38), "a new key needs a migration");
+}
+
+fn other_program(folder: &TempDir, sql: &str) -> rusqlite::Connection {
+    let connection = rusqlite::Connection::open(folder.path().join("alerts.db")).unwrap();
+    connection.execute_batch(sql).unwrap();
+    connection
+}
+
+#[test]
+fn another_programs_lock_is_named_and_loses_nothing() {
+    let folder = TempDir::new().unwrap();
+    let (store, writer) = (open(&folder), other_program(&folder, "BEGIN IMMEDIATE"));
+    put(&store, [alert(1, 1)]);
+    assert!(store.status().unwrap().error.unwrap().contains("another program has locked it"));
+    drop(writer);
+    store.maintain(&Settings::default(), second(0)).unwrap();
+    assert_eq!((store.status().unwrap().error, store.lock().disk.latest().unwrap()), (None, Revision(1)));
+}
+
+#[test]
+fn a_reader_that_lets_the_log_grow_is_reported_and_the_room_comes_back_after_it() {
+    let folder = TempDir::new().unwrap();
+    let (store, reader) = (open(&folder), other_program(&folder, "BEGIN; CREATE TEMP TABLE t AS SELECT * FROM total"));
+    store.upsert(vec![(alert(1, 1), Some(vec![7; 17 << 20]))], second(0)).unwrap();
+    assert!(store.maintain(&Settings::default(), second(0)).unwrap_err().to_string().contains("grows without limit"));
+    drop(reader);
+    store.maintain(&Settings::default(), second(0)).unwrap();
+    assert_eq!(fs::metadata(folder.path().join("alerts.db-wal")).unwrap().len(), 0);
+}
+
+#[test]
+fn damage_deep_in_the_file_fails_the_check_and_new_alerts_still_reach_their_readers() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("alerts.db");
+    put(&open(&folder), [Alert { state: "closed".into(), ..alert(1, 1) }]);
+    Store::check(&path).unwrap();
+    let root = "SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = 'changes'";
+    let root: usize = other_program(&folder, "").query_row(root, [], |row| row.get(0)).unwrap();
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[root..][..100].fill(0x5a);
+    fs::write(&path, bytes).unwrap();
+    assert!(format!("{:#}", Store::check(&path).unwrap_err()).contains(".recover"));
+
+    let store = open(&folder);
+    put(&store, [alert(2, 1)]);
+    assert!(store.status().unwrap().error.unwrap().contains(".recover"));
+    assert_eq!(log(&store, Revision(1)).unwrap(), [alert(2, 1)]);
 }
 
 proptest! {
