@@ -6,9 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::api::Credentials;
-use super::nats::Broker;
 use super::output::Outputs;
-use super::{Checked, Plan, Settings, data_dir, source};
+use super::{Checked, Plan, Settings, data_dir, scorer, source};
 use crate::detect::{Engine, Model};
 
 /// It binds no server and writes nothing, so a daemon may be running.
@@ -22,7 +21,7 @@ pub fn check(plan: &Plan) -> Checked {
         .map(|_| "valid".into());
     let general = [("settings", valid), ("gRPC", grpc), ("data folder", folder(settings)), ("model", model(settings))];
     let sources = settings.sources.iter().map(source::Settings::check);
-    let broker = plan.is_scorer().then(|| ("broker", Broker::check(&plan.nats)));
+    let broker = plan.is_scorer().then(|| ("broker", scorer::check(&plan.nats)));
     general.into_iter().chain(broker).map(|(what, found)| (what.into(), found)).chain(sources).collect()
 }
 

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -17,9 +16,12 @@ use tonic::{Code, Request, Response, Status};
 
 use super::api::{DEFAULT_ADDRESS, read_pem};
 use super::data_dir::{self, CONTROL_TOKEN, read_secret};
+use super::net::is_loopback;
 use super::proto::airlint_client::AirlintClient;
 use super::proto::{Change, Model, ModelChunk, WatchAlertsRequest};
 
+/// For TCP and then for TLS. No call has a deadline, for the keepalive finds a daemon that has stopped answering.
+const CONNECTING: Duration = Duration::from_secs(5);
 const CHUNK_BYTES: usize = 1 << 20;
 const MAX_CHECKPOINT_BYTES: u64 = super::api::MAX_CHECKPOINT_BYTES as u64;
 
@@ -74,7 +76,7 @@ impl Client {
         let mut endpoint = endpoint
             .filter(|endpoint| endpoint.uri().port().is_some())
             .with_context(|| format!("--grpc takes HOST:PORT, such as {DEFAULT_ADDRESS}, not {address:?}"))?
-            .connect_timeout(Duration::from_secs(5))
+            .connect_timeout(CONNECTING)
             .http2_keep_alive_interval(Duration::from_secs(10));
         let host = endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
         if let Some(ca) = &options.ca {
@@ -83,9 +85,10 @@ impl Client {
             if let (Some(certificate), Some(key)) = (&options.certificate, &options.key) {
                 tls = tls.identity(Identity::from_pem(read_pem(certificate)?, read_pem(key)?));
             }
-            endpoint = endpoint.tls_config(tls).context("--ca, --certificate and --key take PEM files")?;
+            endpoint =
+                endpoint.tls_config(tls.timeout(CONNECTING)).context("--ca, --certificate and --key take PEM files")?;
         }
-        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let is_local = is_loopback(&host);
         let token = options.token(is_local)?;
         ensure!(token.is_none() || is_local || options.ca.is_some(), "a token must not travel in clear: pass --ca");
         let bearer = Bearer(token.map(|token| format!("Bearer {token}").parse()).transpose()?);

@@ -9,7 +9,7 @@
 //! A module imports only from those before it. The first two lines build without libtorch.
 //!
 //! ```text
-//! threads signals trouble meters source nats
+//! threads signals trouble net meters source nats
 //! sensor
 //! data_dir proto store metrics output recorder detection models loader scorer daemon health api
 //! settings client check run
@@ -17,6 +17,7 @@
 
 mod meters;
 pub mod nats;
+mod net;
 pub mod sensor;
 mod signals;
 pub mod source;

@@ -15,15 +15,17 @@ use super::daemon::Daemon;
 use super::data_dir::{self, CONTROL_TOKEN, DataDir};
 use super::detection::{Detection, Message};
 use super::loader::Loader;
-use super::meters::http::{self, bind};
+use super::meters::http;
 use super::metrics::Metrics;
 use super::models::Models;
+use super::net::bind;
 use super::output::{Log, Outputs, Terminal};
 use super::recorder::Recorder;
 use super::scorer::{Pipeline, Scorer};
 use super::source::Sources;
 use super::store::Store;
 use super::threads::Threads;
+use super::trouble::Trouble;
 use super::{Plan, signals};
 use crate::capture::Timestamp;
 use crate::detect::Detector;
@@ -104,7 +106,7 @@ impl Running {
 
         let mut store = Store::open(&folder.join("alerts.db"))?;
         let start = store.latest();
-        let scorer = if plan.is_scorer() { Some(Scorer::new(&plan.nats, settings.fleet.share).await?) } else { None };
+        let scorer = if plan.is_scorer() { Some(Scorer::new(&plan.nats, &settings.fleet).await?) } else { None };
         store.close_inherited(|alert| scorer.as_ref().is_some_and(|scorer| scorer.follows(alert)))?;
         let (store, metrics) = (Arc::new(store), Arc::new(Metrics::new(&settings.metrics)?));
         let (terminal, printed) = Terminal::spawn(metrics.output_errors("stdout"), &threads)?;
@@ -123,7 +125,7 @@ impl Running {
             let published = log.follow(scorer.clone(), "nats", &mut outputs);
             let pipeline =
                 Pipeline { detection: detection.clone(), metrics: metrics.clone(), store: store.clone(), published };
-            partitions = scorer.start(settings.fleet.clone(), pipeline, &threads)?;
+            partitions = scorer.start(pipeline, &threads)?;
         }
         let (started, sources) = (Timestamp::now(), Sources::default());
         let daemon = Arc::new(Daemon { started, sources, scorer, detection, loader, store, metrics, pseudonyms });
@@ -136,10 +138,12 @@ impl Running {
         let plan = Arc::new(ArcSwap::from_pointee(plan));
         let (store, current) = (daemon.store.clone(), plan.clone());
         threads.spawn("retention", move || {
+            let trouble = Trouble::default();
             loop {
-                // A failing disk is reported when an alert does not reach it.
-                let done = store.maintain(&current.load_full().daemon.store, jiff::Timestamp::now());
-                done.unwrap_or_else(|error| tracing::debug!("cannot maintain the store: {error:#}"));
+                match store.maintain(&current.load_full().daemon.store, jiff::Timestamp::now()) {
+                    Ok(()) => trouble.clear(),
+                    Err(error) => trouble.set(format!("cannot maintain the alert store: {error:#}")),
+                }
                 std::thread::sleep(MAINTENANCE);
             }
         })?;

@@ -9,6 +9,7 @@ mod fleet;
 pub mod harness;
 mod labels;
 mod lifecycle;
+mod limits;
 mod monitoring;
 mod overload;
 mod privacy;

@@ -94,7 +94,7 @@ pub(super) struct Guard {
 }
 
 #[derive(Clone, Copy)]
-struct Control;
+pub(super) struct Control;
 
 impl Interceptor for Guard {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use tonic::Status;
 
+use super::limits::brief;
 use crate::detect::{Cause, Severity, State};
 use crate::serve::proto::ListAlertsRequest;
 use crate::serve::store::{Position, Query};
@@ -16,7 +17,7 @@ const MAX_PAGE: u32 = 1000;
 const MAX_TEXT: usize = 256;
 
 fn invalid(field: &str, why: impl Display) -> Status {
-    Status::invalid_argument(format!("{field}: {}", why.to_string().replace(char::is_control, "\u{fffd}")))
+    Status::invalid_argument(brief(format!("{field}: {why}")))
 }
 
 /// `None` for a field that is not set.

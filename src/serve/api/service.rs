@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::access::require_control;
+use super::limits::{MAX_CHECKPOINT_BYTES, MAX_WATCHERS, brief, paginate};
 use super::request;
 use crate::serve::daemon::Daemon;
 use crate::serve::models::Refusal;
@@ -19,8 +20,6 @@ use crate::serve::proto::{self, Change};
 use crate::serve::store::{Gap, Position, Query, Revision, Store};
 use crate::wire::Mac;
 
-const MAX_WATCHERS: usize = 256;
-pub const MAX_CHECKPOINT_BYTES: usize = 1 << 30;
 /// An upload holds up every other change of model.
 const UPLOAD_PAUSE: Duration = Duration::from_secs(30);
 
@@ -52,7 +51,11 @@ impl Service {
 }
 
 fn store_status(error: anyhow::Error) -> Status {
-    if error.is::<Gap>() { Status::out_of_range(error.to_string()) } else { Status::internal(format!("{error:#}")) }
+    if error.is::<Gap>() {
+        Status::out_of_range(error.to_string())
+    } else {
+        Status::internal(brief(format!("{error:#}")))
+    }
 }
 
 fn stopping() -> Status {
@@ -62,9 +65,9 @@ fn stopping() -> Status {
 impl From<Refusal> for Status {
     fn from(refusal: Refusal) -> Status {
         match refusal {
-            Refusal::Checkpoint(_) => Status::invalid_argument(refusal.to_string()),
-            Refusal::NoEarlier => Status::failed_precondition(refusal.to_string()),
-            Refusal::Failed(_) => Status::internal(refusal.to_string()),
+            Refusal::Checkpoint(_) => Status::invalid_argument(brief(refusal)),
+            Refusal::NoEarlier => Status::failed_precondition(brief(refusal)),
+            Refusal::Failed(_) => Status::internal(brief(refusal)),
         }
     }
 }
@@ -100,8 +103,7 @@ impl Airlint for Service {
             found => Ok(found),
         };
         let (mut alerts, revision) = self.daemon.store.read(list).await.map_err(store_status)?;
-        let next_page_token = alerts.get(size).map_or(String::new(), |_| Position::of(&alerts[size - 1]).to_string());
-        alerts.truncate(size);
+        let next_page_token = paginate(&mut alerts, size, |alert| Position::of(alert).to_string());
         Ok(Response::new(proto::ListAlertsResponse { alerts, next_page_token, revision: revision.0 }))
     }
 
@@ -149,13 +151,11 @@ impl Airlint for Service {
             });
             stations.collect::<Vec<_>>()
         });
-        let stations = stations.await.map_err(|_| stopping())?.into_iter();
-        let keyed =
-            stations.map(|station| (format!("{} {} {}", station.station, station.bssid, station.source), station));
-        let mut page: Vec<_> = keyed.filter(|(key, _)| *key > page_token).collect();
-        page.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let next_page_token = page.get(size).map_or(String::new(), |_| page[size - 1].0.clone());
-        let stations = page.into_iter().take(size).map(|(_, station)| station).collect();
+        let key = |station: &proto::Station| format!("{} {} {}", station.station, station.bssid, station.source);
+        let mut stations = stations.await.map_err(|_| stopping())?;
+        stations.retain(|station| key(station) > page_token);
+        stations.sort_by_cached_key(key);
+        let next_page_token = paginate(&mut stations, size, key);
         Ok(Response::new(proto::ListStationsResponse { stations, next_page_token }))
     }
 

@@ -1,14 +1,18 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
+
+use crate::serve::net::Listener;
+
+const MAX_CONNECTIONS: usize = 128;
 
 type Failure = (StatusCode, String);
 
@@ -19,11 +23,6 @@ pub trait Health: Send + Sync + 'static {
     fn problems(&self) -> impl Future<Output = Vec<String>> + Send;
 }
 
-pub fn bind(address: SocketAddr, option: &str) -> Result<TcpListener> {
-    let listener = TcpListener::bind(address).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
-    listener.with_context(|| format!("cannot listen on {address}; choose another address with {option}"))
-}
-
 pub fn spawn<H: Health>(listener: TcpListener, health: Arc<H>) -> Result<()> {
     let router = Router::new()
         .route("/", get(async || "airlint serves /metrics, /healthz and /readyz here\n"))
@@ -32,7 +31,7 @@ pub fn spawn<H: Health>(listener: TcpListener, health: Arc<H>) -> Result<()> {
         .route("/readyz", get(ready::<H>))
         .with_state(health);
     tracing::info!("metrics on http://{}/metrics", listener.local_addr()?);
-    tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, router).into_future());
+    tokio::spawn(axum::serve(Listener::new(listener, MAX_CONNECTIONS)?, router).into_future());
     Ok(())
 }
 

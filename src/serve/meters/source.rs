@@ -107,7 +107,6 @@ impl SourceFamilies {
         SourceMeters { frames, scored, folded, malformed, evicted, reopens, damaged, dropped }
     }
 
-    #[cfg(feature = "torch")]
     pub fn forget(&self, source: &str) {
         self.plain.iter().for_each(|family| drop(family.remove_label_values(&[source])));
         Dropped::ALL.iter().for_each(|(_, reason)| drop(self.dropped.remove_label_values(&[source, reason])));

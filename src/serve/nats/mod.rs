@@ -1,16 +1,18 @@
 //! What sensors and scorers share: the connection to NATS, its subjects, and the batches that cross it.
 
 pub mod batch;
+mod check;
 mod settings;
 pub mod subject;
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::Result;
 use async_nats::Event;
 use async_nats::jetstream::{self, Context};
 use tokio::sync::watch;
 
+pub use self::check::{check, suits};
 pub use self::settings::Settings;
 use super::meters::Gauges;
 
@@ -33,11 +35,10 @@ pub struct Broker {
 }
 
 impl Broker {
-    /// `inbox` prefixes the subjects of replies, so that the broker can keep each client to its own.
     pub async fn open(settings: &Settings, inbox: &str) -> Result<Broker> {
         let (state, down) = watch::channel(Some("there is no connection to the broker yet".to_owned()));
-        let (servers, options) = settings.options()?;
-        let options = options.name(inbox).custom_inbox_prefix(inbox).ping_interval(PING).retry_on_initial_connect();
+        let (servers, options) = settings.options(inbox)?;
+        let options = options.ping_interval(PING).retry_on_initial_connect();
         let options = options.event_callback(move |event| {
             note(&state, event);
             async {}
@@ -45,15 +46,6 @@ impl Broker {
         let mut jetstream = jetstream::new(options.connect(servers).await?);
         jetstream.set_timeout(TIMEOUT);
         Ok(Broker { jetstream, down })
-    }
-
-    /// Connects once, and names the server.
-    pub fn check(settings: &Settings) -> Result<String> {
-        let (servers, options) = settings.options()?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let server = runtime.block_on(async { options.connect(servers).await.map(|client| client.server_info()) });
-        let server = server.map_err(|error| anyhow!("{:?}; {ADVICE}", error.to_string()))?;
-        server.jetstream.then(|| format!("NATS {:?}", server.version)).context("JetStream is off: turn it on")
     }
 
     pub fn problem(&self) -> Option<String> {

@@ -1,12 +1,13 @@
 //! Where the broker is, and how the two ends know each other.
 
 use std::fs;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use async_nats::{ConnectOptions, ServerAddr};
 use serde::Deserialize;
+
+use crate::serve::net::is_loopback;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,10 +23,11 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub(super) fn options(&self) -> Result<(Vec<ServerAddr>, ConnectOptions)> {
+    /// `inbox` prefixes the subjects of replies, so that the broker can keep each client to its own.
+    pub(super) fn options(&self, inbox: &str) -> Result<(Vec<ServerAddr>, ConnectOptions)> {
         ensure!(!self.servers.is_empty(), "there is no broker: pass --nats URL, or list nats.servers");
         let servers = self.servers.iter().map(|url| server(url)).collect::<Result<Vec<_>>>()?;
-        let is_remote = !servers.iter().all(is_loopback);
+        let is_remote = !servers.iter().all(|server| is_loopback(server.host()));
         ensure!(
             !is_remote || self.user.is_some() || self.credentials_file.is_some() || self.certificate.is_some(),
             "a broker beyond loopback needs credentials: set nats.user and nats.password_file, \
@@ -53,7 +55,7 @@ impl Settings {
             (None, None) => options,
             _ => bail!("set nats.certificate and nats.key together"),
         };
-        Ok((servers, options))
+        Ok((servers, options.name(inbox).custom_inbox_prefix(inbox)))
     }
 }
 
@@ -64,10 +66,6 @@ fn server(url: &str) -> Result<ServerAddr> {
     let server = server.context("a broker's URL looks like tls://nats.example.org:4222")?;
     ensure!(!server.has_user_pass(), "a broker's URL takes no user or password: set nats.user and nats.password_file");
     Ok(server)
-}
-
-fn is_loopback(server: &ServerAddr) -> bool {
-    server.host() == "localhost" || server.host().parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
 }
 
 fn read(path: &Path) -> Result<String> {
@@ -96,7 +94,8 @@ mod tests {
             ("{servers: [localhost], ca: Cargo.toml}", "not in PEM"),
             ("{servers: [localhost], credentials_file: Cargo.toml}", "not a .creds file"),
         ] {
-            let error = serde_yaml::from_str::<Settings>(settings).unwrap().options().err().unwrap().to_string();
+            let error =
+                serde_yaml::from_str::<Settings>(settings).unwrap().options("_INBOX").err().unwrap().to_string();
             assert!(error.contains(expected) && !error.contains("sesame"), "{error}");
         }
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use async_nats::jetstream::context::PublishErrorKind;
 use async_nats::jetstream::message::PublishMessage;
 
 use super::{Scorer, sender};
@@ -19,7 +20,17 @@ impl Scorer {
             let json = serde_json::to_vec(alert)?;
             // By its content, so that the broker drops what a scorer with a new data folder finds again.
             let message = PublishMessage::build().message_id(&blake3::hash(&json).to_hex()[..32]).payload(json.into());
-            self.broker.jetstream.send_publish(format!("{ALERTS}.{sender}"), message).await?.await?;
+            let publish =
+                async { self.broker.jetstream.send_publish(format!("{ALERTS}.{sender}"), message).await?.await };
+            if let Err(error) = publish.await {
+                if error.kind() == PublishErrorKind::StreamNotFound {
+                    self.provide().await?;
+                }
+                bail!(
+                    "the broker takes no alerts ({:?}): check its stream, its disk and this user's permissions",
+                    error.to_string()
+                );
+            }
         }
         Ok(())
     }
@@ -36,6 +47,9 @@ impl Output for Scorer {
         if let Some(problem) = self.broker.problem() {
             bail!(problem);
         }
-        self.broker.while_connected(self.publish(changes)).await.context("the connection to the broker was lost")?
+        let published = self.broker.while_connected(self.publish(changes)).await;
+        let published = published.context("the connection to the broker was lost")?;
+        self.unpublished.store(published.as_ref().err().map(|error| error.to_string().into()));
+        published
     }
 }

@@ -13,8 +13,9 @@ use crate::capture::Timestamp;
 use crate::detect::Memory;
 
 const VERSION: u8 = 1;
-/// Within a broker's default `max_payload`.
-const MAX_BYTES: usize = 1_000_000;
+pub const MAX_BYTES: usize = 1_000_000;
+/// A broker's `max_payload` counts the headers too.
+const HEADERS: usize = 1024;
 const MAX_INFLATED: usize = 16 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -38,19 +39,20 @@ pub struct Place {
 
 impl Bookmark {
     /// With too many open incidents, the sources that have most forget their stalest.
-    pub fn encode(&mut self) -> Result<Vec<u8>> {
+    pub fn encode(&mut self, max_payload: usize) -> Result<Vec<u8>> {
+        let most = MAX_BYTES.min(max_payload.saturating_sub(HEADERS));
         loop {
             let (json, mut deflater) =
                 (serde_json::to_vec(self)?, DeflateEncoder::new(vec![VERSION], Compression::new(3)));
             deflater.write_all(&json)?;
             let bytes = deflater.finish()?;
-            if bytes.len() <= MAX_BYTES && json.len() <= MAX_INFLATED {
+            if bytes.len() <= most && json.len() <= MAX_INFLATED {
                 return Ok(bytes);
             }
             let memories: Vec<_> = self.radios.iter_mut().filter_map(|(.., memory)| memory.as_mut()).collect();
             match memories.iter().map(|memory| memory.size()).max() {
-                Some(most @ 1..) => memories.into_iter().for_each(|memory| memory.shrink(most / 2)),
-                _ => bail!("its sources do not fit in a bookmark"),
+                Some(size @ 1..) => memories.into_iter().for_each(|memory| memory.shrink(size / 2)),
+                _ => bail!("its sources do not fit in a bookmark of {most} bytes"),
             }
         }
     }

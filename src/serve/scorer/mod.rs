@@ -35,6 +35,8 @@ use super::store::{Revision, Store};
 use super::threads::Threads;
 use super::trouble::Trouble;
 
+const INBOX: &str = "_INBOX_scorer";
+
 /// What other tasks see of a partition.
 #[derive(Default)]
 struct View {
@@ -47,8 +49,12 @@ struct View {
 
 #[derive(Clone)]
 pub struct Scorer {
-    pub broker: Broker,
+    settings: Settings,
+    broker: Broker,
     views: Vec<Arc<View>>,
+    providing: Arc<Mutex<()>>,
+    /// Why the broker takes no alerts. Each partition stops at its next bookmark until it does.
+    unpublished: Arc<ArcSwapOption<String>>,
     stop: CancellationToken,
 }
 
@@ -63,16 +69,13 @@ pub struct Pipeline {
 
 /// What the partitions' tasks share.
 struct Fleet {
-    settings: Settings,
-    broker: Broker,
+    scorer: Scorer,
     pipeline: Pipeline,
     /// Tells this process's bookmarks from another's.
     owner: u64,
     batches: Batches,
-    providing: Mutex<()>,
     /// Logs once what befalls every partition.
     trouble: Trouble,
-    stop: CancellationToken,
 }
 
 struct Batches {
@@ -87,24 +90,27 @@ fn sender(alert: &Alert) -> Option<Sender> {
     Sender::new(alert.site.as_deref()?, alert.sensor.split('/').next()?)
 }
 
+pub fn check(nats: &nats::Settings) -> Result<String> {
+    nats::check(nats, INBOX, streams::probe)
+}
+
 impl Scorer {
-    pub async fn new(nats: &nats::Settings, share: Share) -> Result<Scorer> {
+    pub async fn new(nats: &nats::Settings, settings: &Settings) -> Result<Scorer> {
         let waiting = || ArcSwapOption::from_pointee("it is not reading the broker yet".to_owned());
         let view = |number| Arc::new(View { number, is_ours: true.into(), problem: waiting(), ..View::default() });
-        let broker = Broker::open(nats, "_INBOX_scorer").await?;
-        Ok(Scorer { broker, views: share.partitions().map(view).collect(), stop: CancellationToken::new() })
+        let broker = Broker::open(nats, INBOX).await?;
+        let (views, (providing, unpublished, stop)) = (settings.share.partitions().map(view).collect(), <_>::default());
+        Ok(Scorer { settings: settings.clone(), broker, views, providing, unpublished, stop })
     }
 
     /// After [`Scorer::stop`], each task ends once it has written its bookmark.
-    pub fn start(&self, settings: Settings, pipeline: Pipeline, threads: &Threads) -> Result<JoinSet<()>> {
+    pub fn start(&self, pipeline: Pipeline, threads: &Threads) -> Result<JoinSet<()>> {
         let (name, help) = ("airlint_fleet_batches_total", "The sensors' batches.");
         let family = meters::counters(&pipeline.metrics.registry, name, help, &["outcome"])?;
         let [scored, repeated, missing, refused] =
             ["scored", "repeated", "missing", "refused"].map(|outcome| family.with_label_values(&[outcome]));
-        let (batches, broker, stop) =
-            (Batches { scored, repeated, missing, refused }, self.broker.clone(), self.stop.clone());
-        let (owner, providing, trouble) = (rand::random(), Mutex::new(()), Trouble::default());
-        let fleet = Arc::new(Fleet { settings, broker, pipeline, owner, batches, providing, trouble, stop });
+        let (batches, trouble) = (Batches { scored, repeated, missing, refused }, Trouble::default());
+        let fleet = Arc::new(Fleet { scorer: self.clone(), pipeline, owner: rand::random(), batches, trouble });
         Ok(self
             .views
             .iter()
@@ -128,8 +134,9 @@ impl Scorer {
 
     /// A sensor's trouble is not among them: in a fleet there is always one.
     pub fn problems(&self) -> BTreeSet<String> {
-        let partitions = self.views.iter().filter_map(|view| view.problem.load().as_deref().cloned());
-        self.broker.problem().map_or_else(|| partitions.collect(), |problem| [problem].into())
+        let problems = self.views.iter().map(|view| &view.problem).chain([&*self.unpublished]);
+        let problems = problems.filter_map(|problem| problem.load().as_deref().cloned());
+        self.broker.problem().map_or_else(|| problems.collect(), |problem| [problem].into())
     }
 
     pub fn gauge(&self, gauges: &Gauges) -> Result<()> {
@@ -139,14 +146,14 @@ impl Scorer {
         gauges.set("airlint_fleet_backlog", "Batches that wait with the broker.", backlog)?;
         self.broker.gauge(gauges)
     }
-}
 
-impl Fleet {
     async fn provide(&self) -> Result<(Stream, kv::Store)> {
         let _turn = self.providing.lock().await;
         streams::provide(&self.broker.jetstream, &self.settings).await
     }
+}
 
+impl Fleet {
     /// Waits until the broker has every alert of the events so far.
     async fn publish_all(&self) -> Result<()> {
         let Pipeline { detection, store, published, .. } = &self.pipeline;

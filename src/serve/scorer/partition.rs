@@ -19,8 +19,9 @@ use super::{Fleet, View, streams};
 use crate::capture::Timestamp;
 use crate::serve::nats::RETRY;
 
-/// Batches that are asked for at once.
-const PULL: usize = 32;
+/// Batches that are asked for at once. The client asks again halfway, and the full batches that all partitions then
+/// wait for must stay under the 64 MiB at which a broker drops its client as slow.
+const PULL: usize = 16;
 /// After this many events, the partition waits for the detector. The backlog stays with the broker.
 const AHEAD: usize = 256;
 
@@ -76,8 +77,8 @@ impl Partition {
     /// After any doubt about a delivery, it reads again from its first unacknowledged batch, and skips what it has seen.
     pub async fn run(mut self) {
         let fleet = self.fleet.clone();
-        while !fleet.stop.is_cancelled() {
-            match fleet.broker.while_connected(self.follow()).await {
+        while !fleet.scorer.stop.is_cancelled() {
+            match fleet.scorer.broker.while_connected(self.follow()).await {
                 Some(Ok(())) => break,
                 Some(Err(error)) => {
                     // The client's errors already hold their causes.
@@ -98,7 +99,7 @@ impl Partition {
     /// Returns when told to stop, and when another scorer has taken over.
     async fn follow(&mut self) -> Result<()> {
         let (fleet, number) = (self.fleet.clone(), self.view.number);
-        let (events, bookmarks) = fleet.provide().await?;
+        let (events, bookmarks) = fleet.scorer.provide().await?;
         if !self.claim(&bookmarks).await? {
             self.view.is_ours.store(false, Relaxed);
             self.complain("a later scorer has taken partitions of this one: give each its own --share".into());
@@ -107,20 +108,22 @@ impl Partition {
         }
         self.allow_for_loss(events.cached_info());
         let consumer = streams::rewind(&events, number, self.place.settled + 1).await?;
-        let mut messages = consumer.stream().max_messages_per_batch(PULL).messages().await?;
+        let allowed = usize::try_from(consumer.cached_info().config.max_batch).ok().filter(|&allowed| allowed > 0);
+        let mut messages =
+            consumer.stream().max_messages_per_batch(PULL.min(allowed.unwrap_or(PULL))).messages().await?;
         let end = events.cached_info().state.last_sequence;
         let mut reading =
             Reading { consumer, bookmarks, end, received: 0, has_complained: false, unacknowledged: VecDeque::new() };
         self.view.problem.store(None);
         fleet.trouble.clear();
 
-        let period = Duration::from_secs(fleet.settings.bookmark_seconds.get().into());
+        let period = Duration::from_secs(fleet.scorer.settings.bookmark_seconds.get().into());
         // The partitions take turns, since each bookmark interrupts the detector.
         let mut rounds = tokio::time::interval_at(Instant::now() + period.mul_f64(0.5 + rand::random::<f64>()), period);
         let (mut ahead, mut at_last_round) = (0, None);
         loop {
             tokio::select! {
-                () = fleet.stop.cancelled() => return self.save(&mut reading).await,
+                () = fleet.scorer.stop.cancelled() => return self.save(&mut reading).await,
                 _ = rounds.tick() => {
                     let is_idle = at_last_round.replace(reading.received) == Some(reading.received);
                     self.round(&mut reading, is_idle).await?;
@@ -143,21 +146,29 @@ impl Partition {
         let entry = bookmarks.entry(&key).await?;
         let revision = entry.as_ref().map_or(0, |entry| entry.revision);
         let bookmark = entry.filter(|entry| !entry.value.is_empty()).map(|entry| Bookmark::decode(&entry.value));
+        if let Some(written) = self.revision {
+            self.revision = Some(revision);
+            self.is_saved &= revision == written;
+            // One that cannot be read is from a scorer of another release.
+            let is_ours = |bookmark: Result<Bookmark>| bookmark.is_ok_and(|bookmark| bookmark.owner == owner);
+            return Ok(revision <= written || bookmark.is_none_or(is_ours));
+        }
         let bookmark = bookmark.transpose().unwrap_or_else(|error| {
             tracing::error!(partition = key, "its bookmark is set aside: {error:#}");
             None
         });
-        if let Some(written) = self.revision {
-            self.revision = Some(revision);
-            self.is_saved &= revision == written;
-            return Ok(revision <= written || bookmark.is_none_or(|bookmark| bookmark.owner == owner));
-        }
         let mut bookmark = Bookmark { owner, ..bookmark.unwrap_or_default() };
-        self.revision = Some(bookmarks.update(&key, bookmark.encode()?.into(), revision).await?);
+        self.revision = Some(self.write(bookmarks, &mut bookmark, revision).await?);
         (self.place, self.replayed) = (bookmark.place, Some(bookmark.place.settled));
         self.radios.restore(bookmark.radios);
         self.replay_to(self.place.settled);
         Ok(true)
+    }
+
+    /// Gives the new revision, unless another has been written since `revision`.
+    async fn write(&self, bookmarks: &kv::Store, bookmark: &mut Bookmark, revision: u64) -> Result<u64> {
+        let bytes = bookmark.encode(self.fleet.scorer.broker.jetstream.client().max_payload())?;
+        bookmarks.update(self.view.number.to_string(), bytes.into(), revision).await.context("no bookmark")
     }
 
     /// A stream that was made anew, or lost its end in a power cut, uses its sequence numbers again.
@@ -235,13 +246,12 @@ impl Partition {
         if !self.is_saved && self.replayed.is_none() {
             let mut bookmark = self.radios.bookmark(self.place).await?;
             self.fleet.publish_all().await?;
-            let (key, revision) = (self.view.number.to_string(), self.revision.unwrap_or_default());
-            let written = reading.bookmarks.update(key, bookmark.encode()?.into(), revision).await;
-            (self.revision, self.place, self.is_saved) = (Some(written.context("no bookmark")?), bookmark.place, true);
+            let written = self.write(&reading.bookmarks, &mut bookmark, self.revision.unwrap_or_default()).await?;
+            (self.revision, self.place, self.is_saved) = (Some(written), bookmark.place, true);
         }
         let settled = reading.unacknowledged.partition_point(|&(sequence, _)| sequence <= self.place.settled);
         if let Some((_, reply)) = reading.unacknowledged.drain(..settled).next_back() {
-            let acker = Acker::new(self.fleet.broker.jetstream.clone(), Some(reply));
+            let acker = Acker::new(self.fleet.scorer.broker.jetstream.clone(), Some(reply));
             acker.double_ack().await.map_err(|error| anyhow!(error))?;
         }
         Ok(())

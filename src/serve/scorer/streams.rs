@@ -2,14 +2,18 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail, ensure};
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
-use async_nats::jetstream::stream::{self, Stream};
-use async_nats::jetstream::{Context, kv};
+use async_nats::jetstream::context::GetStreamErrorKind;
+use async_nats::jetstream::stream::{self, RetentionPolicy, Stream};
+use async_nats::jetstream::{Context, ErrorCode, kv};
 
 use super::Settings;
-use crate::serve::nats::subject::{ALERTS, EVENTS};
+use super::bookmark::MAX_BYTES;
+use crate::serve::nats::subject::{ALERTS, EVENTS, PARTITIONS};
+use crate::serve::nats::suits;
 
+const EVENTS_STREAM: &str = "AIRLINT_EVENTS";
 const BOOKMARKS: &str = "airlint_bookmarks";
 /// An alert that is published again within this time is stored once.
 const DUPLICATES: Duration = Duration::from_secs(3600);
@@ -18,6 +22,7 @@ const ACK_WAIT: Duration = Duration::from_secs(365 * 86_400);
 
 /// The events, and the bookmarks.
 pub async fn provide(jetstream: &Context, settings: &Settings) -> Result<(Stream, kv::Store)> {
+    suits(&jetstream.client().server_info())?;
     let num_replicas = settings.replicas.get().into();
     let max_age = Duration::from_secs(3600 * u64::from(settings.keep_hours.get()));
     let max_bytes = i64::from(settings.max_megabytes.get()) << 20;
@@ -29,10 +34,13 @@ pub async fn provide(jetstream: &Context, settings: &Settings) -> Result<(Stream
     let kept = stream::Config { max_age, max_bytes, ..<_>::default() };
     let alerts = stream::Config { max_bytes: max_bytes / 4, duplicate_window: DUPLICATES, ..kept.clone() };
     stream("AIRLINT_ALERTS", format!("{ALERTS}.>"), alerts).await?;
-    let events = stream("AIRLINT_EVENTS", format!("{EVENTS}.>"), kept).await?;
+    let events = stream(EVENTS_STREAM, format!("{EVENTS}.>"), kept).await?;
+    outlasts_consumers(&events)?;
     // A bucket is such a stream. The client's own call for making one cannot read the reply of NATS 2.9.
     let bucket = stream::Config {
         max_messages_per_subject: 1,
+        // An account may require a limit of every stream.
+        max_bytes: (MAX_BYTES * (usize::from(PARTITIONS) + 2)) as i64,
         discard: stream::DiscardPolicy::New,
         allow_rollup: true,
         deny_delete: true,
@@ -40,6 +48,22 @@ pub async fn provide(jetstream: &Context, settings: &Settings) -> Result<(Stream
     };
     stream(&format!("KV_{BOOKMARKS}"), format!("$KV.{BOOKMARKS}.>"), bucket).await?;
     Ok((events, jetstream.get_key_value(BOOKMARKS).await?))
+}
+
+/// Whether JetStream answers this user. It makes nothing.
+pub async fn probe(jetstream: &Context) -> Result<()> {
+    match jetstream.get_stream(EVENTS_STREAM).await.map_err(|error| (error.kind(), error.to_string())) {
+        Ok(events) => outlasts_consumers(&events),
+        Err((GetStreamErrorKind::JetStream(error), _)) if error.error_code() == ErrorCode::STREAM_NOT_FOUND => Ok(()),
+        Err((_, error)) => bail!("JetStream does not answer ({error:?}): turn it on for this user's account"),
+    }
+}
+
+/// Under the policy `interest`, [`rewind`] would delete every batch that waits.
+fn outlasts_consumers(events: &Stream) -> Result<()> {
+    let retention = events.cached_info().config.retention;
+    ensure!(retention == RetentionPolicy::Limits, "the stream {EVENTS_STREAM} needs the retention policy `limits`");
+    Ok(())
 }
 
 /// The partition's durable consumer, made anew: JetStream would deliver again out of order, and cannot rewind.

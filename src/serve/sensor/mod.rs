@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use prometheus::Registry;
 use tokio::task::JoinSet;
 
@@ -21,15 +21,18 @@ pub use self::settings::{Plan, Settings};
 use self::uplink::Uplink;
 use super::meters::http::{self, Health};
 use super::meters::{self, Gauges, SourceFamilies};
-use super::nats::Broker;
+use super::nats::subject::Sender;
+use super::nats::{self, Broker};
 use super::source::{self, Bound, Lane, Outlet, Shared, Sources};
 use super::threads::Threads;
-use super::{Checked, signals};
+use super::{Checked, net, signals};
 
 struct Sensor {
     registry: Registry,
     uplink: Arc<Uplink>,
     outboxes: Vec<Arc<Outbox>>,
+    /// Of each outbox.
+    capacity: usize,
 }
 
 /// Runs until SIGTERM or SIGINT, or until every source has ended and the broker has all their events.
@@ -40,11 +43,18 @@ pub fn run(plan: &Plan) -> Result<()> {
     outcome
 }
 
-/// Tries what a start would. It publishes nothing, so a sensor may be running.
+/// Tries what a start would. The broker stores nothing of it, so a sensor may be running.
 pub fn check(plan: &Plan) -> Checked {
     let settings = plan.validate().map(|sender| format!("publishes on {}", sender.events()));
-    let general = [("settings".into(), settings), ("broker".into(), Broker::check(&plan.nats))];
+    let probe =
+        |sender: Sender| nats::check(&plan.nats, &inbox(&sender), async |to| uplink::probe(to, &sender.events()).await);
+    let broker = plan.sender().context("it was not tried").and_then(probe);
+    let general = [("settings".into(), settings), ("broker".into(), broker)];
     general.into_iter().chain(plan.sensor.sources.iter().map(source::Settings::check)).collect()
+}
+
+fn inbox(sender: &Sender) -> String {
+    format!("_INBOX.{sender}")
 }
 
 async fn live(plan: &Plan) -> Result<()> {
@@ -86,8 +96,8 @@ impl Sensor {
         uplinks: &mut JoinSet<()>,
     ) -> Result<Arc<Sensor>> {
         let (sender, registry) = (plan.validate()?, meters::registry()?);
-        let listener = plan.sensor.metrics.map(|address| http::bind(address, "--metrics")).transpose()?;
-        let broker = Broker::open(&plan.nats, &format!("_INBOX.{sender}")).await?;
+        let listener = plan.sensor.metrics.map(|address| net::bind(address, "--metrics")).transpose()?;
+        let broker = Broker::open(&plan.nats, &inbox(&sender)).await?;
         let (uplink, mut outboxes) = (Uplink::new(broker, sender.events(), &registry)?, Vec::new());
         tracing::info!("publishing on {}", sender.events());
         let outlet = |lane: Arc<Lane>, source: &source::Settings, shared: &Shared| -> Box<dyn Outlet> {
@@ -100,7 +110,7 @@ impl Sensor {
             Box::new(Inlet::new(outbox, bound))
         };
         sources.apply(plan.sources(), &SourceFamilies::new(&registry)?, threads, outlet).await?;
-        let sensor = Arc::new(Sensor { registry, uplink, outboxes });
+        let sensor = Arc::new(Sensor { registry, uplink, outboxes, capacity: plan.sources().1.capacity });
         listener.map(|listener| http::spawn(listener, sensor.clone())).transpose()?;
         Ok(sensor)
     }
@@ -114,8 +124,12 @@ impl Health for Sensor {
     async fn metrics(&self) -> Result<String> {
         let gauges = Gauges::new(self.problems().await.is_empty())?;
         Lane::gauge(&self.lanes(), &gauges)?;
-        let buffered = self.outboxes.iter().map(|outbox| outbox.bytes.load(Relaxed) as u64).sum();
-        gauges.set("airlint_sensor_buffer_bytes", "Events that wait for the broker.", buffered)?;
+        let buffered = gauges.family("airlint_sensor_buffer_bytes", "Events that wait for the broker.", &["source"])?;
+        let limit = gauges.family("airlint_sensor_buffer_limit_bytes", "The most that may wait.", &["source"])?;
+        for outbox in &self.outboxes {
+            buffered.with_label_values(&[&outbox.lane.name]).set(outbox.bytes.load(Relaxed) as i64);
+            limit.with_label_values(&[&outbox.lane.name]).set(self.capacity as i64);
+        }
         self.uplink.broker.gauge(&gauges)?;
         gauges.render(&self.registry)
     }

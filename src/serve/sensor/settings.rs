@@ -52,10 +52,15 @@ pub struct Plan {
 
 impl Plan {
     pub(super) fn validate(&self) -> Result<Sender> {
-        let Settings { site, name, sources, .. } = &self.sensor;
+        let sources = &self.sensor.sources;
         ensure!(!sources.is_empty(), "there is no source: pass -i INTERFACE or -r FILE, or list sensor.sources");
         ensure!(sources.len() <= MAX_RADIOS, "a sensor has at most {MAX_RADIOS} sources: run another for the rest");
         source::validate(sources)?;
+        self.sender()
+    }
+
+    pub(super) fn sender(&self) -> Result<Sender> {
+        let Settings { site, name, .. } = &self.sensor;
         Ok(Sender {
             site: site.clone().context("the sensor has no site: pass --site, or set sensor.site")?,
             sensor: name.clone().context("the sensor has no name: pass --name, or set sensor.name")?,

@@ -1,9 +1,12 @@
 //! Publishes a source's batches one at a time, each until the broker has stored it, which keeps them in order.
 
+use std::error::Error;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use async_nats::jetstream::context::{PublishError, PublishErrorKind};
+use async_nats::jetstream::message::PublishMessage;
+use async_nats::jetstream::{self, Context, ErrorCode};
 use prometheus::{IntCounter, Registry};
 
 use super::outbox::Outbox;
@@ -50,7 +53,7 @@ impl Uplink {
                 async { self.broker.jetstream.publish(self.subject.clone(), batch.to_vec().into()).await?.await };
             match self.broker.while_connected(publish).await {
                 Some(Ok(_)) => break,
-                Some(Err(error)) => self.trouble.set(self.explain(&error)),
+                Some(Err(error)) => self.trouble.set(explain(&error, &self.subject)),
                 None => {}
             }
             tokio::time::sleep(RETRY).await;
@@ -59,13 +62,25 @@ impl Uplink {
         self.batches.inc();
         self.bytes.inc_by(batch.len() as u64);
     }
+}
 
-    fn explain(&self, error: &PublishError) -> String {
-        let why = match error.kind() {
-            PublishErrorKind::StreamNotFound => "it has no stream for them; start a scorer, which makes one".into(),
-            PublishErrorKind::TimedOut => format!("it does not answer; may this user publish on {}?", self.subject),
-            _ => format!("{:?}", error.to_string()),
-        };
-        format!("the broker takes no events: {why}")
-    }
+/// Publishes a message that names the wrong stream. The right one answers that, and stores nothing.
+pub async fn probe(jetstream: &Context, subject: &str) -> Result<()> {
+    let message = PublishMessage::build().expected_stream("airlint-check");
+    let Err(error) = async { jetstream.send_publish(subject.to_owned(), message).await?.await }.await else {
+        return Ok(());
+    };
+    let answer = error.source().and_then(|source| source.downcast_ref()).map(jetstream::Error::error_code);
+    ensure!(answer == Some(ErrorCode::STREAM_NOT_MATCH), explain(&error, subject));
+    Ok(())
+}
+
+fn explain(error: &PublishError, subject: &str) -> String {
+    let why = match error.kind() {
+        PublishErrorKind::StreamNotFound => "it has no stream for them; turn JetStream on, and start a scorer".into(),
+        PublishErrorKind::TimedOut => format!("it does not answer; may this user publish on {subject}?"),
+        PublishErrorKind::MaxPayloadExceeded => "a batch is too large for it; raise its max_payload".into(),
+        _ => format!("{:?}", error.to_string()),
+    };
+    format!("the broker takes no events: {why}")
 }

@@ -70,7 +70,10 @@ impl Sources {
     ) -> Result<()> {
         // Standard input cannot be opened twice.
         let is_current = |source: &Running| source.shared == shared || source.settings.input.is_stdin();
+        let before = self.lanes();
         self.retain(|source| wanted.contains(&source.settings) && is_current(source)).await;
+        let gone = before.iter().filter(|lane| wanted.iter().all(|wanted| wanted.name != lane.name));
+        gone.for_each(|lane| families.forget(&lane.name));
 
         let running = self.running.load_full();
         for settings in wanted.iter().filter(|&wanted| running.iter().all(|(source, _)| source.settings != *wanted)) {

@@ -1,6 +1,7 @@
 //! Sensors and scorers, with a real broker.
 
 pub mod broker;
+mod misfits;
 mod replay;
 
 use std::path::PathBuf;
@@ -10,15 +11,18 @@ use airlint::wire::build::{self, Rsn};
 use serde_json::Value;
 
 use self::broker::Broker;
-use super::access::certify;
 use super::air::{AP, Air, Healthy, recording, refused, resumed, stalled, station};
-use super::harness::{Daemon, Process, Site, get, json_values, metric, refusal, wait_for, wait_until};
+use super::harness::{Daemon, Site, get, json_values, metric, wait_for, wait_until};
 use crate::support::{airlint, output_of};
 
 pub fn ready<'a>(site: &'a Site, arguments: &str) -> Daemon<'a> {
     let scorer = site.start(arguments);
     wait_until(|| scorer.get("/readyz").0 == 200);
     scorer
+}
+
+pub fn metrics_address(sensor: &Site) -> String {
+    wait_for(|| Some(sensor.read("log").split_once("http://")?.1.split_once('/')?.0.to_owned()))
 }
 
 fn batches(scorer: &Daemon, outcome: &str) -> usize {
@@ -90,7 +94,7 @@ fn a_sensor_that_is_cut_off_keeps_to_its_buffer_counts_its_losses_and_blames_no_
     let scorer = ready(&site, "");
     broker.kill();
     let (home, mut sensor) = broker.sensor("lobby", "buffer_megabytes: 1, sources: [{file: '-'}]");
-    let address = wait_for(|| Some(home.read("log").split_once("http://")?.1.split_once('/')?.0.to_owned()));
+    let address = metrics_address(&home);
     let mut air = Air::new(sensor.0.stdin.take().unwrap());
     air.send(&[refused(1), stalled(2)].concat());
     let joins = (100..1000).flat_map(|number| healthy.joins(number..number + 1, AP));
@@ -101,6 +105,7 @@ fn a_sensor_that_is_cut_off_keeps_to_its_buffer_counts_its_losses_and_blames_no_
         metric(&address, "airlint_sensor_buffer_bytes", ""),
         metric(&address, "airlint_frames_dropped_total", "overload_join"),
     );
+    assert_eq!(metric(&address, "airlint_sensor_buffer_limit_bytes", "stdin"), 1_048_576.0);
     // An event is let in while there is any room, so the last may stick out.
     assert!((1_040_000.0..1_049_600.0).contains(&buffered) && dropped > 0.0, "{buffered} {dropped}");
     assert!(get(&address, "/readyz").unwrap().1.contains("cannot reach the broker"));
@@ -136,29 +141,4 @@ fn a_restarted_scorer_sees_a_change_to_a_bss_whose_last_beacon_it_has_acknowledg
     let alert = wait_for(|| scorer.alerts().pop());
     assert_eq!([&alert.cause, alert.site(), &alert.sensor], ["bss_changed", "hq", "lobby"]);
     assert!(output_of(&mut scorer.ask("alerts")).contains("sensor lobby at hq"));
-}
-
-#[test]
-fn a_sensor_says_why_it_cannot_publish() {
-    let Some(broker) = Broker::new(&["lobby"]) else { return };
-    certify(&broker.site, "other", None);
-    let home =
-        broker.site_of("lobby", "sensor: {site: hq, name: lobby, shutdown_seconds: 1, sources: [{file: a.pcap}]}");
-    Air::new(home.file("a.pcap")).send(&refused(1));
-    assert_eq!(output_of(&mut home.airlint("sensor -c airlint.yaml --check")).matches("ok  ").count(), 3);
-    for (from, to, expected) in
-        [("user: lobby", "user: nobody", "authorization"), ("ca.pem", "other.pem", "certificate")]
-    {
-        home.write("wrong.yaml", home.read("airlint.yaml").replace(from, to));
-        let said = refusal(&mut home.airlint("sensor -c wrong.yaml --check"));
-        assert!(said.contains(expected) && !said.contains("sesame"), "{said}");
-    }
-    assert!(refusal(&mut home.airlint("sensor -c airlint.yaml -r missing.pcap")).contains("missing.pcap"));
-    for (name, expected) in [("lobby", "start a scorer"), ("cellar", "the broker says")] {
-        let mut command = home.airlint(&format!("sensor -c airlint.yaml --name {name}"));
-        let mut sensor = Process::spawn(command.stderr(home.file("log")));
-        wait_until(|| home.read("log").contains(expected));
-        sensor.signal("TERM");
-        assert!(!sensor.exit().success() && home.read("log").contains("had not reached the broker"));
-    }
 }

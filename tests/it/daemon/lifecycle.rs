@@ -84,6 +84,7 @@ fn a_hangup_changes_sources_and_detection_but_a_broken_file_changes_nothing() {
     site.configure("sources: [{file: late.pcap}]");
     daemon.process.signal("HUP");
     daemon.wait_for_sources(&["down"]);
+    assert!(!daemon.get("/metrics").1.contains("full.pcap"));
     Air::new(site.file("written")).send(&refused(4));
     std::fs::rename(site.path("written"), site.path("late.pcap")).unwrap();
     daemon.alert_for(station(4));

@@ -56,6 +56,13 @@ impl Broker {
         self.port = wait_for(port);
     }
 
+    /// Starts it again with `to` in place of `from` in its settings.
+    pub fn change(&mut self, from: &str, to: &str) {
+        self.kill();
+        self.site.write("nats.conf", self.site.read("nats.conf").replace(from, to));
+        self.start();
+    }
+
     pub fn kill(&mut self) {
         self.process = None;
     }
