@@ -3,18 +3,21 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use hashlink::LinkedHashMap;
 use jiff::Timestamp;
-use reqwest::{Client, Url};
+use reqwest::{Client, StatusCode, Url, redirect};
 use serde::Serialize;
 
-use super::{Output, PERIOD};
+use super::{Output, PERIOD, Refused};
+use crate::serve::net::is_loopback;
 use crate::serve::proto::Alert;
 
 /// If the daemon dies, its alerts resolve after this long.
 const LEASE: Duration = Duration::from_secs(300);
 const MAX_FIRING: usize = 10_000;
+/// Alerts in one request. A proxy on the way may take no more than 1 MB.
+const MAX_POSTED: usize = 64;
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,7 +30,7 @@ struct Posted {
 
 pub struct Alertmanager {
     client: Client,
-    pub url: Url,
+    url: Url,
     firing: LinkedHashMap<String, Posted>,
     renewed: Instant,
 }
@@ -40,7 +43,35 @@ impl Alertmanager {
         let url = url.context("daemon.outputs.alertmanager takes URLs such as http://127.0.0.1:9093")?;
         let client =
             Client::builder().timeout(Duration::from_secs(10)).tls_built_in_root_certs(url.scheme() == "https");
-        Ok(Alertmanager { client: client.build()?, url, firing: LinkedHashMap::new(), renewed: Instant::now() })
+        // reqwest would send even these to the proxy that the environment names.
+        let client = if url.host_str().is_some_and(is_loopback) { client.no_proxy() } else { client };
+        // A redirect turns the POST into a GET, which succeeds and raises nothing.
+        let client = client.redirect(redirect::Policy::none()).build()?;
+        Ok(Alertmanager { client, url, firing: LinkedHashMap::new(), renewed: Instant::now() })
+    }
+
+    /// Without the user and password, so that what waited for a wrong one is sent once that is mended.
+    pub fn target(&self) -> String {
+        self.url.origin().ascii_serialization() + self.url.path()
+    }
+
+    async fn post(&self, alerts: &[Posted]) -> Result<Option<Refused>> {
+        let mut response = self.client.post(self.url.clone()).json(alerts).send().await?;
+        let (status, said) = (response.status(), response.chunk().await?.unwrap_or_default());
+        let said = String::from_utf8_lossy(&said[..said.len().min(200)]);
+        let answer = format!("{} answers {status} {:?}", self.target(), said.trim());
+        match status {
+            _ if status.is_success() => Ok(None),
+            // It keeps the valid alerts of a request that it answers with 400.
+            StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE | StatusCode::UNPROCESSABLE_ENTITY => {
+                Ok(Some(Refused(answer)))
+            }
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => bail!("{answer}; put a user and password in its URL"),
+            _ if status.is_redirection() || status == StatusCode::NOT_FOUND => {
+                bail!("{answer}; give the URL at which it serves its web page, with no redirect")
+            }
+            _ => bail!(answer),
+        }
     }
 
     /// Renews these too, which an earlier run posted.
@@ -95,8 +126,9 @@ impl Output for Alertmanager {
                 _ => {}
             }
         }
-        if !body.is_empty() {
-            self.client.post(self.url.clone()).json(&body).send().await?.error_for_status()?;
+        let mut refused = None;
+        for alerts in body.chunks(MAX_POSTED) {
+            refused = self.post(alerts).await?.or(refused);
         }
         for (id, posted) in latest {
             if posted.ends_at > now {
@@ -111,6 +143,6 @@ impl Output for Alertmanager {
         if renew {
             self.renewed = Instant::now();
         }
-        Ok(())
+        refused.map_or(Ok(()), |refused| Err(refused.into()))
     }
 }

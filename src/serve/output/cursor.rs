@@ -15,7 +15,7 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    /// A new output begins after `latest`. `target` tells outputs apart, and may hold a password.
+    /// A new output begins after `latest`. `target` tells outputs apart.
     pub fn open(folder: &Path, target: &str, latest: Revision) -> Cursor {
         let path = folder.join(&blake3::hash(target.as_bytes()).to_hex()[..16]);
         let saved = fs::read_to_string(&path).ok().and_then(|text| text.trim().parse().ok());

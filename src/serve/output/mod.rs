@@ -4,6 +4,8 @@ mod alertmanager;
 mod cursor;
 mod json_lines;
 mod terminal;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -37,11 +39,16 @@ pub struct Settings {
     pub alertmanager: Vec<String>,
 }
 
+/// The receiver has taken what it ever will of these changes.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Refused(String);
+
 pub trait Output: Send + 'static {
     const NAME: &str;
     const LAST_RETRY: Duration = PERIOD;
 
-    /// After an error the same changes come again.
+    /// After any error but [`Refused`], the same changes come again.
     fn send(&mut self, changes: &[Alert]) -> impl Future<Output = Result<()>> + Send;
 }
 
@@ -67,7 +74,7 @@ impl Outputs {
         }
         for mut output in self.alertmanagers {
             output.adopt(&log.store.open_alerts()?);
-            let target = output.url.to_string();
+            let target = output.target();
             log.follow(output, &target, &mut tasks);
         }
         Ok(tasks)
@@ -112,19 +119,21 @@ impl Follower {
             };
             self.errors.inc();
             trouble.set(format!("output {}: {error:#}", O::NAME));
-            if error.is::<Gap>() {
-                self.cursor.set(self.store.latest());
-            } else if self.finish.run_until_cancelled(tokio::time::sleep(retry)).await.is_none() {
-                break;
+            if let Some(gap) = error.downcast_ref::<Gap>() {
+                self.cursor.set(gap.resumes);
+            } else if !error.is::<Refused>() {
+                let Some(()) = self.finish.run_until_cancelled(tokio::time::sleep(retry)).await else { break };
+                retry = (retry * 2).min(O::LAST_RETRY);
             }
-            retry = (retry * 2).min(O::LAST_RETRY);
         }
     }
 
     async fn pass_on(&mut self, changes: Result<Vec<(Revision, Alert)>>, output: &mut impl Output) -> Result<()> {
         let (revisions, alerts): (Vec<_>, Vec<_>) = changes?.into_iter().unzip();
-        output.send(&alerts).await?;
-        revisions.last().inspect(|&&last| self.cursor.set(last));
-        Ok(())
+        let sent = output.send(&alerts).await;
+        if sent.as_ref().err().is_none_or(|error| error.is::<Refused>()) {
+            revisions.last().inspect(|&&last| self.cursor.set(last));
+        }
+        sent
     }
 }
