@@ -163,7 +163,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: Alerts are in memory only, and a restart would lose them.
-              description: Make room on the disk that holds the data folder.
+              description: Run `airlint status`, which gives the reason.
       - alertname: AirlintOutputFailing
         eval_time: 10m
         exp_alerts:
@@ -171,3 +171,75 @@ tests:
             exp_annotations:
               summary: Alerts do not reach alertmanager.
               description: Read `journalctl -u airlint`.
+
+  - name: a scorer that is cut off, behind or losing batches fires; a restart, a burst and repeats do not
+    interval: 1m
+    input_series:
+      - {series: 'airlint_broker_connected{instance="bad"}', values: 1x7 0 0 0 0}
+      - {series: 'airlint_broker_connected{instance="good"}', values: 1x10 0}
+      - {series: 'airlint_fleet_partitions{job="bad", instance="a"}', values: 16x11}
+      - {series: 'airlint_fleet_partitions{job="good", instance="a"}', values: 16x11}
+      - {series: 'airlint_fleet_partitions{job="good", instance="b"}', values: 16x11}
+      - {series: 'airlint_fleet_backlog{instance="bad"}', values: 2000+500x11}
+      - {series: 'airlint_fleet_backlog{instance="good"}', values: 0x9 9000 4000}
+      - {series: 'airlint_fleet_batches_total{instance="bad", outcome="missing"}', values: 0x9 3 3}
+      - {series: 'airlint_fleet_batches_total{instance="good", outcome="repeated"}', values: 0+1x11}
+    alert_rule_test:
+      - alertname: AirlintBrokerUnreachable
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: critical}
+            exp_annotations:
+              summary: There is no connection to NATS.
+              description: Read its `/readyz`, which gives the reason.
+      - alertname: AirlintPartitionsUnread
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: bad, severity: critical}
+            exp_annotations:
+              summary: Only 16 of the 32 partitions have a scorer.
+              description: Start a scorer for each `--share`.
+      - alertname: AirlintScorerBehind
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: Batches wait with the broker, so alerts come late.
+              description: Give the scorer more CPU, or add one.
+      - alertname: AirlintBatchesLost
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {instance: bad, outcome: missing, severity: warning}
+            exp_annotations:
+              summary: Batches were missing, and so never scored.
+              description: The scorer's log says why it refused one. A missing one expired or was lost on the broker.
+
+  - name: a sensor fires for its buffer, and leaves its sources to its scorer
+    interval: 1m
+    input_series:
+      - {series: 'airlint_sensor_buffer_bytes{instance="bad", source="mon0"}', values: 1000x20}
+      - {series: 'airlint_sensor_buffer_limit_bytes{instance="bad", source="mon0"}', values: 1000x20}
+      - {series: 'airlint_frames_dropped_total{instance="bad", source="mon0", reason="overload_join"}', values: 0+9x20}
+      - {series: 'airlint_sensor_buffer_bytes{instance="good", source="mon0"}', values: 100x20}
+      - {series: 'airlint_sensor_buffer_limit_bytes{instance="good", source="mon0"}', values: 1000x20}
+      - {series: 'airlint_source_state{instance="good", source="mon0", state="deaf"}', values: 1x20}
+      - {series: 'airlint_source_damaged{instance="good", source="mon0"}', values: 1x20}
+      - {series: 'airlint_frames_dropped_total{instance="scorer", source="a", reason="overload_join"}', values: 0x19 9}
+    alert_rule_test:
+      - alertname: AirlintSensorBufferFilling
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, source: mon0, severity: warning}
+            exp_annotations:
+              summary: The buffer of mon0 is 100% full.
+              description: From half, the sensor keeps only joins. Mend its path to the broker.
+      - alertname: AirlintSensorDropping
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: bad, source: mon0, severity: critical}
+            exp_annotations:
+              summary: The buffer of mon0 is full, and joins are being lost.
+              description: Mend the sensor's path to the broker, or raise `buffer_megabytes`.
+      - {alertname: AirlintCannotHear, eval_time: 20m}
+      - {alertname: AirlintHearsBadly, eval_time: 20m}
+      - {alertname: AirlintFallingBehind, eval_time: 20m}

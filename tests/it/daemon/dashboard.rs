@@ -1,4 +1,4 @@
-//! The Grafana dashboard and the alert rules of `deploy/`, on a real Prometheus that scrapes a real daemon.
+//! The Grafana dashboard and the alert rules of `deploy/`, on a real Prometheus that scrapes a scorer and a sensor.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,8 +7,10 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::air::{AP, Healthy, refused};
-use super::harness::{Site, free_address, wait_for, wait_until};
-use super::monitoring::{get_json, server};
+use super::fleet::broker::Broker;
+use super::fleet::{metrics_address, ready};
+use super::harness::{free_address, wait_for, wait_until};
+use super::monitoring::{assert_promtool_accepts, get_json, server};
 use crate::support::{has_tool, output_of};
 
 fn deployed(name: &str) -> PathBuf {
@@ -29,11 +31,7 @@ fn strings<'a>(value: &'a Value, key: &str) -> Vec<&'a str> {
 
 /// The series that have a number, with Grafana's variables filled in.
 fn series(address: &str, query: &str) -> Vec<Value> {
-    let query = query
-        .replace("$instance", ".+")
-        .replace("$__rate_interval", "1m")
-        .replace("$__interval", "1m")
-        .replace("$__range", "1m");
+    let query = query.replace("$__rate_interval", "1m").replace("$__interval", "1m").replace("$__range", "1m");
     let encoded: String = query.bytes().map(|byte| format!("%{byte:02x}")).collect();
     let Some(answer) = get_json(address, &format!("/api/v1/query?query={encoded}")) else { return Vec::new() };
     assert_eq!(answer["status"], "success", "{query}: {answer}");
@@ -54,18 +52,18 @@ fn the_rules_pass_their_promtool_tests_and_each_has_one() {
 
 #[test]
 fn every_dashboard_query_and_every_metric_of_the_rules_has_data() {
-    if !has_tool("prometheus") {
-        return;
-    }
-    let (address, healthy) = (free_address(), Healthy::load());
-    let site = Site::with("outputs: {json_lines: alerts.jsonl}");
-    let mut daemon = site.start("-r -");
+    let Some(broker) = has_tool("prometheus").then(|| Broker::new(&["lobby"])).flatten() else { return };
+    let (address, healthy, site) = (free_address(), Healthy::load(), broker.scorer());
+    let (mut daemon, (home, _sensor)) = (ready(&site, "-r -"), broker.sensor("lobby", "sources: [{file: '-'}]"));
+    let targets = [daemon.metrics.clone(), metrics_address(&home)];
+    targets.iter().for_each(|target| assert_promtool_accepts(&site, target));
     let read = |name| std::fs::read_to_string(deployed(name)).unwrap();
-    let settings = read("prometheus/prometheus.yml").replace("127.0.0.1:9811", &daemon.metrics).replace("15s", "200ms");
+    let settings =
+        read("prometheus/prometheus.yml").replace("127.0.0.1:9811", &targets.join("\", \"")).replace("15s", "200ms");
     site.write("prometheus.yml", settings);
     site.write("rules.yml", read("prometheus/rules.yml"));
     let _prometheus = server(&site, "prometheus", &address, "--config.file=prometheus.yml --storage.tsdb.path=tsdb");
-    wait_until(|| !series(&address, "airlint_ready").is_empty());
+    wait_until(|| series(&address, "airlint_ready").len() == 2);
 
     // A cause's very first failure must count.
     let (mut air, mut number) = (daemon.air(), 0);
@@ -88,13 +86,17 @@ fn every_dashboard_query_and_every_metric_of_the_rules_has_data() {
             number += 2;
             air.send(&refused(number));
             air.play(healthy.joins(number + 1..number + 2, AP));
-            series(&address, query).pop()
+            series(&address, &query.replace("$instance", &daemon.metrics)).pop()
         });
         let legend = target["legendFormat"].as_str().unwrap_or_default().split("{{").skip(1);
         for label in legend.map(|rest| rest.split_once("}}").unwrap().0) {
             assert!(found["metric"][label].is_string(), "no label {label} in {found}");
         }
     }
+
+    // A sensor among the daemons would have its frames counted twice.
+    let daemons = strings(&dashboard["templating"], "definition")[0].split(['(', ',']).nth(1).unwrap();
+    assert_eq!(strings(&series(&address, daemons).into(), "instance"), [&daemon.metrics]);
 
     let rules = get_json(&address, "/api/v1/rules").unwrap();
     assert!(strings(&rules, "lastError").is_empty(), "{rules}");

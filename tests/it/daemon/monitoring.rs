@@ -21,6 +21,11 @@ pub fn get_json(address: &str, path: &str) -> Option<Value> {
     serde_json::from_str(&get(address, path)?.1).ok()
 }
 
+pub fn assert_promtool_accepts(site: &Site, address: &str) {
+    site.write("metrics", get(address, "/metrics").unwrap().1);
+    output_of(Command::new("promtool").args(["check", "metrics"]).stdin(File::open(site.path("metrics")).unwrap()));
+}
+
 #[test]
 fn prometheus_scrapes_metrics_that_promtool_accepts_and_that_name_no_station() {
     if !has_tool("prometheus") {
@@ -48,9 +53,8 @@ fn prometheus_scrapes_metrics_that_promtool_accepts_and_that_name_no_station() {
         let answer = || get_json(&address, &format!("/api/v1/query?query={}", query.replace('=', "%3D")));
         wait_until(|| answer().is_some_and(|answer| answer["data"]["result"][0]["value"][1] == expected));
     }
-    site.write("metrics", daemon.get("/metrics").1);
-    output_of(Command::new("promtool").args(["check", "metrics"]).stdin(File::open(site.path("metrics")).unwrap()));
-    assert!(!site.read("metrics").contains("02:11:"));
+    assert_promtool_accepts(&site, &daemon.metrics);
+    assert!(!daemon.get("/metrics").1.contains("02:11:"));
 }
 
 #[test]
