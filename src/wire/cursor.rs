@@ -45,6 +45,11 @@ impl<'a, 's> Cursor<'a, 's> {
         (self.end, self.missing, self.excused, self.layer) = outer;
     }
 
+    /// The contents of the region may go on in another, so running out of bytes in it is no fault.
+    pub fn may_go_on(&mut self) {
+        self.excused = true;
+    }
+
     fn settle(&mut self, result: Step) {
         let Err(problem) = result else { return };
         if problem != Problem::Short || !self.excused {

@@ -12,6 +12,10 @@ const R0KH_ID: u8 = 3;
 const IGTK: u8 = 4;
 
 pub(super) fn dissect(c: &mut Cursor) -> Step {
+    // With the group keys of several links, it is split at any byte, and fragment elements hold the rest.
+    if c.left() == usize::from(u8::MAX) {
+        c.may_go_on();
+    }
     let control = c.le(FtMicControl, 2)?;
     // Without the end of the element, nothing tells where its secrets stop.
     c.peek().get(..c.left()).ok_or(Problem::Short)?;

@@ -13,6 +13,9 @@ const UNSUPPORTED_GROUP: u64 = 77;
 const HASH_TO_ELEMENT: u64 = 126;
 const PUBLIC_KEY: u64 = 127;
 
+/// Places that look like the first element. A token has one by chance in 13,000 bytes, and each costs a walk to the end.
+const MAX_CANDIDATES: usize = 4;
+
 pub(super) fn dissect(c: &mut Cursor, sequence: u64, status: u64) -> Step {
     c.number(SaeMessageType, sequence);
     match (sequence, status) {
@@ -87,7 +90,6 @@ fn group(c: &mut Cursor) -> Step<Option<(usize, usize)>> {
 fn before_elements(bytes: &[u8], least: usize) -> usize {
     // Password identifier, rejected groups, token container, multi-link, AKM suite selector.
     let starts = |tail: &[u8]| matches!(tail, [EXTENSION, 1..=255, 33 | 92 | 93 | 107 | 114, ..]);
-    (least..bytes.len())
-        .find(|&at| starts(&bytes[at..]) && element::fills(&bytes[at..]))
-        .unwrap_or(bytes.len().max(least))
+    let mut candidates = (least..bytes.len()).filter(|&at| starts(&bytes[at..])).take(MAX_CANDIDATES);
+    candidates.find(|&at| element::fills(&bytes[at..])).unwrap_or(bytes.len().max(least))
 }

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod exceptions;
+mod exercise;
 mod properties;
 pub mod samples;
 mod tshark;
@@ -114,6 +115,24 @@ fn a_broken_element_is_a_fault_and_the_next_is_still_read() {
     let short = |offset| Fault { layer: Layer::Management, offset, problem: Problem::Short };
     assert_eq!(seen.faults, [short(50), short(60)]);
     assert_eq!(seen.get(Field::Ssid), ["6f6666696365"]);
+}
+
+/// As an AP sends it when the group keys of three links take more than 255 bytes.
+#[test]
+fn a_fragmented_fast_transition_element_is_no_fault_and_hides_its_keys() {
+    let key = |id| build::element(id, [samples::SECRET; 36]);
+    for r0kh in 1..=48 {
+        let holders = [build::element(1, PAIR.ap.0), build::element(3, vec![b'r'; r0kh])];
+        let body = [vec![0; 82], holders.concat(), [8, 9, 10].repeat(3).into_iter().flat_map(key).collect()].concat();
+        let fragments = body.chunks(255).zip([55, 242]).flat_map(|(part, id)| build::element(id, part));
+        let draft = PAIR.down().reassoc_response(0, 7).with(Vec::from_iter(fragments)).with(build::ssid("office"));
+        let seen = Seen::of_draft(&draft);
+        assert_eq!((&seen.faults, seen.get(Field::Ssid).len()), (&vec![], 1), "{r0kh}");
+        let secrets = seen.fields.iter().filter(|(field, ..)| field.is_secret()).map(|(.., at)| at);
+        let mut left = draft.0.clone();
+        secrets.chain(&seen.opaque).for_each(|at| left[at.clone()].fill(0));
+        assert!(!left.contains(&samples::SECRET), "{r0kh}");
+    }
 }
 
 #[test]

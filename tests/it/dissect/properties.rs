@@ -1,54 +1,15 @@
 //! What holds for any input.
 
-use std::hint::black_box;
-use std::ops::Range;
-
 use airlint::capture;
-use airlint::wire::{self, Fault, Field, Frame, Framing, Link, Sink, Value};
+use airlint::wire::{Frame, Framing, Link};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use super::exercise::exercise;
 use super::{Seen, samples};
 use crate::capture::read_all;
 use crate::support::shared_captures;
 use crate::support::wrappers;
-
-/// Checks that each range is in the frame and holds its value, and that the ranges come in wire order.
-struct Checker<'a> {
-    bytes: &'a [u8],
-    start: usize,
-}
-
-impl<'a> Sink<'a> for Checker<'a> {
-    fn field(&mut self, field: Field, value: Value<'a>, at: Range<usize>) {
-        assert!(self.start <= at.start, "{field}");
-        self.start = at.start;
-        let bytes = &self.bytes[at];
-        match value {
-            Value::Bytes(value) | Value::Text(value) | Value::Name(value) => assert_eq!(value, bytes),
-            Value::Mac(mac) => assert_eq!(mac.0, bytes),
-            Value::Uint(_) | Value::Ip(_) => assert!(!bytes.is_empty()),
-        }
-    }
-
-    fn opaque(&mut self, at: Range<usize>) {
-        assert!(!self.bytes[at].is_empty());
-    }
-
-    fn fault(&mut self, fault: Fault) {
-        assert!(fault.offset <= self.bytes.len());
-    }
-}
-
-/// Calls all that takes bytes from the air, and tells whether they held a frame.
-fn exercise(link: Link, data: &[u8], wire_len: usize) -> bool {
-    let Ok(mpdu) = wire::unwrap(link, data, wire_len) else { return false };
-    let frame = mpdu.frame;
-    black_box((mpdu.fcs(), mpdu.radio.channel(), frame.receiver(), frame.transmitter(), frame.bssid(), frame.source()));
-    black_box((frame.destination(), frame.sequence(), frame.tid(), frame.ethertype(), frame.elements().count()));
-    wire::dissect(&frame, &mut Checker { bytes: frame.bytes(), start: 0 });
-    true
-}
 
 fn built_packets() -> Vec<(Link, Vec<u8>)> {
     let wrapped = samples::frames().into_iter().flat_map(|frame| wrappers::all(&frame));
