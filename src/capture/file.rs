@@ -92,8 +92,13 @@ impl FileSource {
                     self.time = packet.time.unwrap_or(self.time);
                     let data = self.input.at(packet.data.clone());
                     self.has_wifi = self.has_wifi || holds_frame(packet.link_type, data, packet.wire_len);
-                    if self.filter.as_mut().map_or(Ok(true), |filter| filter.matches(packet.link_type, data))? {
-                        return Ok(Some(packet));
+                    match self.filter.as_mut().map(|filter| filter.matches(packet.link_type, data, packet.wire_len)) {
+                        None | Some(Ok(true)) => return Ok(Some(packet)),
+                        // A filter for frames does not compile for a wired interface that shares their file.
+                        Some(Err(refusal)) if holds_frame(packet.link_type, data, packet.wire_len) => {
+                            return Err(Unreadable::Filter(refusal.into()));
+                        }
+                        Some(_) => {}
                     }
                 }
                 Some(Item::Interface { link_type }) => {

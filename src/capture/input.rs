@@ -6,9 +6,8 @@
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 
-use flate2::read::MultiGzDecoder;
-
 use super::Timestamp;
+use super::gzip::Gunzip;
 
 const FIRST_CAPACITY: usize = 64 << 10;
 
@@ -27,7 +26,7 @@ impl Input {
         let mut input = Input { reader: Box::new(reader), buffer, unread: 0..0, cut: false };
         if input.peek(2)? == Some(&[0x1f, 0x8b]) {
             let start = io::Cursor::new(input.buffered().to_vec());
-            input.reader = Box::new(MultiGzDecoder::new(start.chain(input.reader)));
+            input.reader = Box::new(Gunzip::new(start.chain(input.reader)));
             input.unread = 0..0;
         }
         Ok(input)

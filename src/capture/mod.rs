@@ -4,6 +4,7 @@ mod error;
 mod file;
 mod filter;
 mod folder;
+mod gzip;
 mod input;
 mod live;
 mod pcap;

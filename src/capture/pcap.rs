@@ -10,7 +10,7 @@ const MODIFIED: u32 = 0xa1b2_cd34;
 
 const FILE_HEADER: usize = 24;
 /// The largest snapshot length of libpcap and Wireshark.
-const MAX_PACKET: usize = 256 << 10;
+pub(super) const MAX_PACKET: usize = 256 << 10;
 
 pub(super) struct Pcap {
     order: Order,

@@ -52,7 +52,8 @@ impl Pcapng {
     pub fn next(&mut self, input: &mut Input, after: u64) -> Result<Option<Item>, Unreadable> {
         let damaged = |what| Unreadable::Damaged { after, what };
         let Some(start) = input.peek(FRAMING)? else { return Ok(None) };
-        if Pcapng::recognises(start) {
+        let opens_section = Pcapng::recognises(start);
+        if opens_section {
             (self.order, _) =
                 Order::of(&start[8..], &[BYTE_ORDER_MAGIC]).ok_or(damaged("a section has no byte order"))?;
             self.interfaces.clear();
@@ -71,12 +72,21 @@ impl Pcapng {
         let body_start = block.start + 8;
         let body = input.at(body_start..block.end - 4);
         let item = match kind {
+            _ if opens_section => self.section(body),
             INTERFACE => self.interface(body),
             ENHANCED_PACKET | OBSOLETE_PACKET | SIMPLE_PACKET => self.packet(kind, body, body_start).map(Item::Packet),
             JOURNAL_ENTRY | CUSTOM | CUSTOM_NO_COPY => Ok(Item::Numbered),
             _ => Ok(Item::Other),
         };
         item.map(Some).map_err(damaged)
+    }
+
+    /// Another major version may lay out its blocks differently.
+    fn section(&self, body: &[u8]) -> Result<Item, Damage> {
+        match self.order.u16(body.get(..16).ok_or(SHORT)?, 4) {
+            1 => Ok(Item::Other),
+            _ => Err("a section is not of pcapng's version 1"),
+        }
     }
 
     fn interface(&mut self, body: &[u8]) -> Result<Item, Damage> {

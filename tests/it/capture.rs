@@ -46,7 +46,7 @@ fn read(bytes: &[u8]) -> anyhow::Result<Vec<Owned>> {
     read_all(open(bytes)?)
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
@@ -128,6 +128,25 @@ fn a_filter_keeps_the_numbers_of_the_packets() {
     assert_eq!(packets.iter().map(|packet| packet.number).collect::<Vec<_>>(), [1, 3]);
     let error = read_all(open(&file).unwrap().with_filter("type nonsense")).unwrap_err().to_string();
     assert!(error.contains("\"type nonsense\" does not compile"), "{error}");
+}
+
+#[test]
+fn a_filter_sees_the_length_on_the_wire() {
+    let (packet, mut file) = (&join()[0], Vec::new());
+    let records = [0, 900].map(|wire_len| Record { wire_len, ..Record::new(Timestamp(0), packet) });
+    capture::write_pcapng(&mut file, RADIOTAP, records).unwrap();
+    for (filter, number) in [("greater 500", 2), ("less 500", 1), ("type mgt and len==900", 2)] {
+        let packets = read_all(open(&file).unwrap().with_filter(filter)).unwrap();
+        assert_eq!(Vec::from_iter(packets.iter().map(|packet| packet.number)), [number], "{filter}");
+    }
+}
+
+#[test]
+fn a_filter_for_frames_passes_over_a_wired_interface_unless_that_carries_frames() {
+    let beside = |packet| open(&[pcapng(1, &[packet]), pcapng(RADIOTAP, &join())].concat()).unwrap();
+    assert_eq!(read_all(beside(wrappers::udp(53, &[0; 30])).with_filter("type mgt")).unwrap().len(), 2);
+    let exported = wrappers::udp(37008, &[&[1, 0, 0, 18, 1], &PAIR.up().auth(0, 1, 0).0[..]].concat());
+    assert!(read_all(beside(exported).with_filter("type mgt")).unwrap_err().to_string().contains("does not compile"));
 }
 
 #[test]

@@ -121,6 +121,7 @@ fn damage_is_an_error_that_says_where() {
         (start.clone(), writer.words(&[6, 1 << 30, 0]), "the limit is 16777216"),
         (start.clone(), writer.words(&[6, 16, 0, 20]), "after packet 1: the two lengths of a block differ"),
         (start.clone(), writer.words(&[6, 0, 0, 0]), "the two lengths of a block differ"),
+        (start.clone(), writer.block(0x0a0d_0d0a, &[&writer.words(&[0x1a2b_3c4d, 2, -1, -1])]), "version 1"),
         (start.clone(), writer.packet(1, 0), "an interface that is not described"),
         (start, writer.block(6, &[&writer.words(&[0, 0, 0, 50, 50])]), "too short for its contents"),
     ];
