@@ -1,5 +1,6 @@
 //! A frame as the PLUME paper writes it, or as its bytes. Either way, each piece stays tied to its field.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -122,15 +123,17 @@ impl<'a> Places<'a> {
     /// Triage hashes secrets under a new key in each process. Noise that follows from where the episode first showed
     /// the secret is as hard to predict, keeps equal secrets equal, and gives the same losses every time.
     fn repeatable_bytes(&self, frame: &FrameEvent, past: &[Moment]) -> Vec<u8> {
-        let mut bytes = frame.bytes.to_vec();
+        let (mut bytes, mut firsts) = (frame.bytes.to_vec(), HashMap::new());
+        if self.secrets().next().is_none() {
+            return bytes;
+        }
+        for other in past.iter().filter_map(Moment::frame).map(|other| &**other).chain([frame]) {
+            for there in Places::of(other).secrets() {
+                firsts.entry(&other.bytes[there.clone()]).or_insert([other.time.0, there.start as i64]);
+            }
+        }
         for at in self.secrets() {
-            let shown_in = |other: &FrameEvent| {
-                let same =
-                    Places::of(other).secrets().find(|there| other.bytes[there.clone()] == frame.bytes[at.clone()]);
-                same.map(|there| [other.time.0, there.start as i64])
-            };
-            let first = past.iter().filter_map(Moment::frame).map(|other| &**other).chain([frame]).find_map(shown_in);
-            let seed = first.unwrap_or_default().map(i64::to_le_bytes);
+            let seed = firsts[&frame.bytes[at.clone()]].map(i64::to_le_bytes);
             blake3::Hasher::new().update(seed.as_flattened()).finalize_xof().fill(&mut bytes[at]);
         }
         bytes
@@ -147,7 +150,8 @@ impl<'a> Places<'a> {
                 Part::Field(..) => owners[at.clone()].iter_mut().for_each(|owner| *owner = owner.or(Some(index))),
             }
         }
-        let layer_before = |index| self.0[..index].iter().rposition(|(part, _)| matches!(part, Part::Layer(_)));
+        let layers = Vec::from_iter((0..self.0.len()).filter(|&index| matches!(self.0[index].0, Part::Layer(_))));
+        let layer_before = |index| layers[..layers.partition_point(|&layer| layer < index)].last().copied();
         let mut layer = layer_before(self.0.len());
         for owner in owners.iter_mut().rev() {
             layer = owner.map_or(layer, layer_before);
