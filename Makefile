@@ -31,7 +31,7 @@ lint: lint-rust lint-python
 
 lint-rust: setup
 	cargo fmt --check
-	cargo clippy --release --locked --all-targets -- -D warnings
+	cargo clippy --release --locked --all-targets --features fuzz -- -D warnings
 	cargo clippy --release --locked --no-default-features -- -D warnings
 
 lint-python:
@@ -71,4 +71,5 @@ setup:
 setup-test: setup
 	deploy/setup.sh test
 
+include tests/fuzz/fuzz.mk
 include tests/lab/lab.mk
