@@ -14,6 +14,8 @@ const ORDER_SHARE: f32 = 0.002;
 /// Training never shows a model an unknown value, so its loss for one says only how long it has trained on that field.
 /// The loss is taken as at least that of one token in ten million, about as many as a model is trained on.
 const UNKNOWN_LOSS: f32 = 16.0;
+/// Finite weights can still overflow. A loss that is no number counts as this, so that every score can be written.
+const MAX_LOSS: f32 = 1e4;
 /// About this many tokens of a link are open to doubt. By the model's own odds, each passes a score `s` once in `e^s`.
 const DOUBTFUL_TOKENS: f32 = 10.0;
 /// The false-alarm rates at which thresholds are stored.
@@ -164,6 +166,7 @@ fn beyond(measured_rate: f32, score: f32, rate: f32) -> f32 {
 
 /// The loss that counts, from the model's.
 pub fn loss_of(input: &Input, loss: Loss) -> Loss {
+    let loss = Loss { field: loss.field.min(MAX_LOSS), value: loss.value.min(MAX_LOSS) };
     match () {
         () if input.is_mark => Loss { field: loss.total(), value: 0.0 },
         () if input.calibrated.is_unknown() => Loss { value: loss.value.max(UNKNOWN_LOSS), ..loss },

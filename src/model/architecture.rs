@@ -13,6 +13,8 @@ use super::{GptConfig, Mamba2Config, MatmulFreeConfig, Shape, TransformerConfig,
 pub(super) const MAX_PARAMETERS: usize = 1_000_000_000;
 const LARGE_PARAMETERS: usize = 20_000_000;
 const MAX_CONTEXT: usize = 1 << 16;
+/// Without a context no state can be dropped and rebuilt, so every open episode keeps one.
+const MAX_STATE_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "backbone", rename_all = "snake_case")]
@@ -118,6 +120,11 @@ impl Architecture {
         let layout: Vec<_> = ends.each().chain(backbone.each()).cloned().collect();
         let count: usize = layout.iter().map(Parameter::len).sum();
         ensure!(count <= MAX_PARAMETERS, "the model has {count} parameters; the limit is {MAX_PARAMETERS}");
+        let state = self.memory_bytes(0);
+        ensure!(
+            self.context().is_some() || state <= MAX_STATE_BYTES,
+            "the model keeps {state} bytes of state for each stream; without a `context` the limit is {MAX_STATE_BYTES}"
+        );
         Ok(layout)
     }
 }

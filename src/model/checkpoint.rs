@@ -158,7 +158,8 @@ fn decode<M: DeserializeOwned>(wanted: Objective, bytes: &[u8]) -> Result<(Weigh
     let header = serde_json::from_str(header).map_err(unreadable)?;
     let file = SafeTensors::deserialize(bytes)?;
     let is_whole = sealed.is_some_and(|(stated, rest)| stated == checksum(rest, &file.tensors()));
-    ensure!(is_whole, "its checksum is wrong, so it is damaged or half written; copy it again");
+    // A fuzzer would never get past it.
+    ensure!(is_whole || cfg!(fuzzing), "its checksum is wrong, so it is damaged or half written; copy it again");
     Ok((arrays(&file)?, header))
 }
 
@@ -209,7 +210,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     (&file).take(9).read_to_end(&mut bytes)?;
     check_start(&bytes)?;
-    bytes.reserve(size as usize);
+    bytes.try_reserve_exact(size as usize).map_err(|_| anyhow!("its {size} bytes do not fit in memory"))?;
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::spelling::{FRAME, Spelled, spell};
+use super::vocabulary::MAX_WORD_BYTES;
 use super::{Id, Layout, Name, Own, Recording, Token, Vocabulary};
 use crate::wire::{Field, Frame, Framing, Layer, Sink, Value, dissect};
 
@@ -129,7 +130,9 @@ impl TryFrom<Stored> for Lexicon {
     type Error = &'static str;
 
     fn try_from(stored: Stored) -> Result<Self, Self::Error> {
-        if stored.tokenizer == Layout::Fields || stored.words.len() > MAX_WORDS {
+        let is_too_large =
+            stored.words.len() > MAX_WORDS || stored.words.iter().any(|word| word.len() > MAX_WORD_BYTES);
+        if stored.tokenizer == Layout::Fields || is_too_large {
             return Err("its lexicon is damaged");
         }
         Ok(Self { classes: stored.words.iter().cloned().zip(BYTES..u16::MAX).collect(), stored })

@@ -13,6 +13,9 @@ const OTHER: u16 = 1;
 const FIRST_LEARNED: u16 = 2;
 /// Further values of one field stay unknown.
 const MAX_CLASSES: usize = 256;
+const MAX_FIELDS: usize = 4096;
+/// A word may be copied into every alert.
+pub(super) const MAX_WORD_BYTES: usize = 256;
 
 /// A field, and a class within it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,7 +54,7 @@ struct Entry {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Vec<Entry>", into = "Vec<Entry>")]
+#[serde(try_from = "Vec<Entry>", into = "Vec<Entry>")]
 pub struct Vocabulary {
     entries: Vec<Entry>,
     /// The entry of each [`Name`].
@@ -60,7 +63,7 @@ pub struct Vocabulary {
 
 impl Default for Vocabulary {
     fn default() -> Self {
-        Vec::new().into()
+        Self { entries: Vec::new(), fields: vec![None; Name::COUNT] }
     }
 }
 
@@ -131,9 +134,7 @@ impl Vocabulary {
 
     /// How many classes each field has.
     pub fn class_counts(&self) -> Vec<u16> {
-        let count =
-            |entry: &Entry| u16::try_from(entry.classes.len()).unwrap_or(u16::MAX).saturating_add(FIRST_LEARNED);
-        self.entries.iter().map(count).collect()
+        self.entries.iter().map(|entry| FIRST_LEARNED + entry.classes.len() as u16).collect()
     }
 
     /// `None` for a field that this release no longer has.
@@ -162,6 +163,16 @@ pub(super) fn counted(word: &str, times: u8) -> String {
 }
 
 impl Entry {
+    /// Each list is searched for every token.
+    fn is_within_limits(&self) -> bool {
+        let is_short = |learned: &Learned| match learned {
+            Learned::Word(word) | Learned::Counted(word, _) => word.len() <= MAX_WORD_BYTES,
+            Learned::Number(_) => true,
+        };
+        self.classes.len().max(self.edges.len()).max(self.defined.len()) <= MAX_CLASSES
+            && self.classes.iter().all(is_short)
+    }
+
     fn learned(&self, class: u16) -> Option<&Learned> {
         class.checked_sub(FIRST_LEARNED).map(|learned| &self.classes[usize::from(learned)])
     }
@@ -193,15 +204,23 @@ impl Entry {
     }
 }
 
-impl From<Vec<Entry>> for Vocabulary {
-    fn from(entries: Vec<Entry>) -> Self {
+impl TryFrom<Vec<Entry>> for Vocabulary {
+    type Error = String;
+
+    fn try_from(entries: Vec<Entry>) -> Result<Self, String> {
+        if entries.len() > MAX_FIELDS || !entries.iter().all(Entry::is_within_limits) {
+            return Err(format!(
+                "its vocabulary is too large; the limit is {MAX_FIELDS} fields of {MAX_CLASSES} values, each of \
+                 {MAX_WORD_BYTES} bytes"
+            ));
+        }
         let mut fields = vec![None; Name::COUNT];
         for (entry, field) in entries.iter().zip(0..=u16::MAX) {
             if let Some(name) = Name::parse(&entry.name) {
                 fields[name.index()] = Some(field);
             }
         }
-        Self { entries, fields }
+        Ok(Self { entries, fields })
     }
 }
 

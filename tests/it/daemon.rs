@@ -5,7 +5,7 @@ pub mod air;
 mod api;
 mod backbones;
 mod dashboard;
-mod fleet;
+pub mod fleet;
 pub mod harness;
 mod labels;
 mod lifecycle;

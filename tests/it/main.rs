@@ -13,6 +13,8 @@ mod dissect;
 #[cfg(feature = "torch")]
 mod eval;
 #[cfg(feature = "torch")]
+mod hostile;
+#[cfg(feature = "torch")]
 mod package;
 #[cfg(feature = "torch")]
 mod report;
