@@ -9,8 +9,7 @@ use anyhow::{Context, Result};
 
 use super::train::bar;
 use crate::capture::capture_files;
-use crate::report::comparison::{plot, tables};
-use crate::train::compare::{Comparison, Study};
+use crate::train::compare::{Comparison, Study, plot, tables};
 use crate::train::eval::Cases;
 
 /// Train several small models alike, and compare them on labelled captures

@@ -10,8 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::train::bar;
 use crate::capture::capture_files;
-use crate::report::corpus;
-use crate::train::curate::Curation;
+use crate::train::curate::{Curation, folder};
 
 /// Pick a varied corpus for `train` from a pile of captures
 ///
@@ -46,14 +45,14 @@ pub fn run(Args { files, out, keep }: Args) -> Result<()> {
     reading.finish_and_clear();
     let curation = curation?;
     let publish = || {
-        corpus::write(&curation, draft.path())?;
+        folder::write(&curation, draft.path())?;
         for file in draft.path().read_dir()?.collect::<Result<Vec<_>, _>>()? {
             fs::rename(file.path(), out.join(file.file_name()))?;
         }
         anyhow::Ok(())
     };
     publish().with_context(failure)?;
-    std::io::stdout().write_all(corpus::text(&curation).as_bytes())?;
-    eprintln!("wrote {out:?}; {} there gives the reason for each capture", corpus::MANIFEST);
+    std::io::stdout().write_all(folder::text(&curation).as_bytes())?;
+    eprintln!("wrote {out:?}; {} there gives the reason for each capture", folder::MANIFEST);
     Ok(())
 }

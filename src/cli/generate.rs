@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::detect::Model;
-use crate::report::forecast::text;
 use crate::train::Forecast;
 use crate::wire::Mac;
 
@@ -37,6 +36,6 @@ pub struct Args {
 
 pub fn run(Args { file, station, after, frames, model, json }: Args) -> Result<()> {
     let forecast = Forecast::new(&Model::named(model.as_deref())?, &file, station, after, frames.into())?;
-    let text = if json { serde_json::to_string(&forecast)? + "\n" } else { text(&forecast) };
+    let text = if json { serde_json::to_string(&forecast)? + "\n" } else { forecast.text() };
     Ok(anstream::stdout().write_all(text.as_bytes())?)
 }

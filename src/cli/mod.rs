@@ -49,85 +49,43 @@ pub struct Cli {
     command: Command,
 }
 
-#[derive(Subcommand)]
-enum Command {
-    #[cfg(feature = "torch")]
-    Scan(scan::Args),
-    #[cfg(feature = "torch")]
-    Explain(explain::Args),
-    #[cfg(feature = "torch")]
-    Run(run::Args),
-    Sensor(sensor::Args),
-    #[cfg(feature = "torch")]
-    Check(check::Args),
-    #[cfg(feature = "torch")]
-    Alerts(alerts::Args),
-    #[cfg(feature = "torch")]
-    Status(status::Args),
-    #[cfg(feature = "torch")]
-    Model(model::Args),
-    #[cfg(feature = "torch")]
-    Train(train::Args),
-    #[cfg(feature = "torch")]
-    Eval(eval::Args),
-    #[cfg(feature = "torch")]
-    Teach(teach::Args),
-    #[cfg(feature = "torch")]
-    Classify(classify::Args),
-    #[cfg(feature = "torch")]
-    Study(study::Args),
-    #[cfg(feature = "torch")]
-    Curate(curate::Args),
-    #[cfg(feature = "torch")]
-    Generate(generate::Args),
-    #[cfg(feature = "torch")]
-    Compare(compare::Args),
-    #[cfg(feature = "torch")]
-    Bench(bench::Args),
-    Dissect(dissect::Args),
-    Completions(completions::Args),
-    Manual(manual::Args),
+/// Each command has a module with its `Args` and a `run` that takes them. `--help` lists them in this order.
+macro_rules! commands {
+    ($($(#[$gate:meta])? $name:ident $module:ident,)+) => {
+        #[derive(Subcommand)]
+        enum Command {
+            $($(#[$gate])? $name($module::Args),)+
+        }
+
+        impl Cli {
+            pub fn run(self) -> anyhow::Result<()> {
+                match self.command {
+                    $($(#[$gate])? Command::$name(args) => $module::run(args),)+
+                }
+            }
+        }
+    };
 }
 
-impl Cli {
-    pub fn run(self) -> anyhow::Result<()> {
-        match self.command {
-            #[cfg(feature = "torch")]
-            Command::Scan(args) => scan::run(args),
-            #[cfg(feature = "torch")]
-            Command::Explain(args) => explain::run(args),
-            #[cfg(feature = "torch")]
-            Command::Run(args) => run::run(args),
-            Command::Sensor(args) => sensor::run(args),
-            #[cfg(feature = "torch")]
-            Command::Check(args) => check::run(args),
-            #[cfg(feature = "torch")]
-            Command::Alerts(args) => alerts::run(args),
-            #[cfg(feature = "torch")]
-            Command::Status(args) => status::run(args),
-            #[cfg(feature = "torch")]
-            Command::Model(args) => model::run(args),
-            #[cfg(feature = "torch")]
-            Command::Train(args) => train::run(args),
-            #[cfg(feature = "torch")]
-            Command::Eval(args) => eval::run(args),
-            #[cfg(feature = "torch")]
-            Command::Teach(args) => teach::run(args),
-            #[cfg(feature = "torch")]
-            Command::Classify(args) => classify::run(args),
-            #[cfg(feature = "torch")]
-            Command::Study(args) => study::run(args),
-            #[cfg(feature = "torch")]
-            Command::Curate(args) => curate::run(args),
-            #[cfg(feature = "torch")]
-            Command::Generate(args) => generate::run(args),
-            #[cfg(feature = "torch")]
-            Command::Compare(args) => compare::run(args),
-            #[cfg(feature = "torch")]
-            Command::Bench(args) => bench::run(args),
-            Command::Dissect(args) => dissect::run(args),
-            Command::Completions(args) => completions::run(args),
-            Command::Manual(args) => manual::run(args),
-        }
-    }
+commands! {
+    #[cfg(feature = "torch")] Scan scan,
+    #[cfg(feature = "torch")] Explain explain,
+    Dissect dissect,
+    #[cfg(feature = "torch")] Run run,
+    #[cfg(feature = "torch")] Check check,
+    #[cfg(feature = "torch")] Status status,
+    #[cfg(feature = "torch")] Alerts alerts,
+    #[cfg(feature = "torch")] Model model,
+    Sensor sensor,
+    #[cfg(feature = "torch")] Train train,
+    #[cfg(feature = "torch")] Eval eval,
+    #[cfg(feature = "torch")] Curate curate,
+    #[cfg(feature = "torch")] Teach teach,
+    #[cfg(feature = "torch")] Classify classify,
+    #[cfg(feature = "torch")] Study study,
+    #[cfg(feature = "torch")] Generate generate,
+    #[cfg(feature = "torch")] Compare compare,
+    #[cfg(feature = "torch")] Bench bench,
+    Completions completions,
+    Manual manual,
 }

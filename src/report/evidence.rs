@@ -49,7 +49,7 @@ pub fn pcapng(alert: &Alert) -> Result<Vec<u8>> {
     of_frames(&alert.frames, |frame| comment(alert, frame))
 }
 
-pub(super) fn of_frames(
+pub(crate) fn of_frames(
     frames: &[Arc<FrameEvent>],
     comment: impl Fn(&FrameEvent) -> Option<String>,
 ) -> Result<Vec<u8>> {

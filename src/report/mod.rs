@@ -1,12 +1,9 @@
 //! Alerts and scores, for people and for programs.
 
 mod caption;
-pub mod comparison;
-pub mod corpus;
 pub mod evidence;
 pub mod explanation;
 pub mod findings;
-pub mod forecast;
 pub mod html;
 mod ladder;
 pub mod pseudonym;

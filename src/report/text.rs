@@ -4,8 +4,8 @@ use anstyle::{AnsiColor, Style};
 
 use crate::detect::{Alert, Expected, FieldReport, HeardSides, Radio, Severity};
 
-pub(super) const BOLD: Style = Style::new().bold();
-pub(super) const DIM: Style = Style::new().dimmed();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
 const SHOWN_FIELDS: usize = 3;
 
 pub(super) fn colour(severity: Severity) -> Style {

@@ -1,4 +1,4 @@
-//! Corpus, optimisation and evaluation.
+//! Corpus, optimisation and evaluation. Each tool here also writes its own figures.
 
 mod blur;
 mod calibrate;
@@ -11,7 +11,8 @@ pub mod fit;
 mod forecast;
 mod lessons;
 mod memory;
-pub mod optimiser;
+mod optimiser;
+mod pool;
 mod preset;
 mod rehearsal;
 mod resume;
@@ -26,7 +27,7 @@ use tch::Device;
 
 pub use self::corpus::Corpus;
 use self::fit::Trainer;
-pub use self::forecast::{Forecast, Pair};
+pub use self::forecast::Forecast;
 pub use self::memory::Estimate;
 pub use self::preset::Preset;
 pub use self::resume::State;

@@ -1,15 +1,12 @@
 //! A training's runs: one for each fold that is held out, and one on all devices. They share nothing that changes, so
 //! they go side by side, and the number of cores makes no difference to the result.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::thread;
-
 use anyhow::{Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use super::lessons::Lessons;
+use super::pool::Pool;
 use super::rehearsal::Rehearsal;
 use super::{Corpus, Plan, calibrate};
 use crate::detect::{Calibration, LinkLosses, Model, mean_loss};
@@ -25,7 +22,7 @@ pub(super) struct Runs<'a> {
     corpus: Corpus,
     plan: &'a Plan,
     rehearsal: Option<Rehearsal>,
-    failed: AtomicBool,
+    pool: Pool,
 }
 
 pub(super) struct Run<'a> {
@@ -56,10 +53,6 @@ struct Finished<T> {
 
 type Made<T> = (Box<dyn Scorer>, T, Vocabulary, Option<Lexicon>, Density);
 
-#[derive(Debug, thiserror::Error)]
-#[error("another run failed")]
-struct Abandoned;
-
 impl<'a> Runs<'a> {
     pub fn new(mut corpus: Corpus, plan: &'a Plan) -> Result<Self> {
         let devices = corpus.joining_devices();
@@ -75,7 +68,7 @@ impl<'a> Runs<'a> {
         );
         corpus.shuffle(plan.seed);
         let rehearsal = plan.base.as_ref().map(|base| Rehearsal::new(base, &plan.preset, plan.seed)).transpose()?;
-        Ok(Self { corpus, plan, rehearsal, failed: AtomicBool::new(false) })
+        Ok(Self { corpus, plan, rehearsal, pool: Pool::default() })
     }
 
     /// `fit` learns from a run's batches.
@@ -83,21 +76,9 @@ impl<'a> Runs<'a> {
         &self,
         fit: impl Fn(&mut Run) -> Result<(Box<dyn Scorer>, T)> + Sync,
     ) -> Result<Outcome<T>> {
-        let (count, next) = (self.plan.preset.runs(), AtomicUsize::new(0));
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let workers = (cores / self.plan.preset.recipe.threads).clamp(1, count).min(self.plan.room()?);
-        let work = || {
-            let mine = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-            let mine = mine.take_while(|&index| index < count && !self.failed.load(Relaxed));
-            let run = |index| self.run(index, &fit).inspect_err(|_| self.failed.store(true, Relaxed));
-            mine.map(|index| (index, run(index))).collect::<Vec<_>>()
-        };
-        let mut results: Vec<_> = thread::scope(|scope| {
-            let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().flat_map(|worker| worker.join().expect("a run panicked")).collect()
-        });
-        results.sort_by_key(|(index, result)| (result.as_ref().is_err_and(|error| error.is::<Abandoned>()), *index));
-        let mut folds = results.into_iter().map(|(_, result)| result).collect::<Result<Vec<_>>>()?;
+        let preset = &self.plan.preset;
+        let mut folds =
+            self.pool.run(preset.runs(), preset.recipe.threads, self.plan.room()?, |index| self.run(index, &fit))?;
         let last = folds.last_mut().and_then(|last| last.made.take());
         let (scorer, learned, vocabulary, lexicon, density) = last.expect("the last run makes the model");
         let held_out: Vec<_> = folds.into_iter().flat_map(|fold| fold.held_out).collect();
@@ -147,7 +128,7 @@ impl Run<'_> {
 
     /// An error when another run has failed, so that going on is of no use.
     pub fn next_batch(&mut self) -> Result<Vec<Vec<TokenId>>> {
-        ensure!(!self.runs.failed.load(Relaxed), Abandoned);
+        ensure!(!self.runs.pool.has_failed(), "another run failed");
         let mut batch = self.lessons.next_batch();
         if let Some(rehearsal) = &self.runs.rehearsal {
             rehearsal.add_to(&mut batch, &mut self.rng);

@@ -12,6 +12,7 @@ mod detection;
 mod dissect;
 #[cfg(feature = "torch")]
 mod eval;
+mod layers;
 #[cfg(feature = "torch")]
 mod hostile;
 #[cfg(feature = "torch")]

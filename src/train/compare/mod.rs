@@ -1,21 +1,22 @@
 //! Several small models, trained alike with several seeds and judged on the same captures.
 
+mod figures;
 mod study;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tch::Device;
 
+pub use self::figures::{plot, tables};
 pub use self::study::Study;
 use super::eval::{Cases, Figures, Method, Panel, check_apart, fingerprint};
 use super::forecast::generator;
+use super::pool::Pool;
 use super::{Corpus, Plan, State, train};
 use crate::detect::{self, Engine, Model};
 use crate::model::{DeviceChoice, Objective, write_atomically};
@@ -74,26 +75,13 @@ impl Comparison<'_> {
         }
         let corpus = Corpus::read(self.training, &triage::Settings::default(), || ())?;
 
-        let (cores, next) = (thread::available_parallelism().map_or(1, usize::from), AtomicUsize::new(0));
-        let workers = plans.iter().try_fold(cores, |workers, (_, plan)| plan.room().map(|room| room.min(workers)))?;
-        let work = || {
-            let mut done = Vec::new();
-            while let index = next.fetch_add(1, Relaxed)
-                && let Some((name, plan)) = plans.get(index)
-            {
-                let key = inputs.clone().update(&serde_json::to_vec(&(&plan.preset, plan.seed))?).finalize();
-                let trial = self.trial(name, plan, &corpus, key.to_string()).with_context(|| format!("in {name}"));
-                done.push((index, trial.inspect_err(|_| next.store(plans.len(), Relaxed))?));
-                progress(name);
-            }
-            Ok(done)
-        };
-        let done: Result<Vec<_>> = thread::scope(|scope| {
-            let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().map(|worker| worker.join().expect("a trial panicked")).collect()
-        });
-        let mut trials = done?.concat();
-        trials.sort_by_key(|&(index, _)| index);
+        let room = plans.iter().try_fold(usize::MAX, |least, (_, plan)| plan.room().map(|room| room.min(least)))?;
+        let trials = Pool::default().run(plans.len(), 1, room, |index| {
+            let (name, plan) = &plans[index];
+            let key = inputs.clone().update(&serde_json::to_vec(&(&plan.preset, plan.seed))?).finalize();
+            let trial = self.trial(name, plan, &corpus, key.to_string()).with_context(|| format!("in {name}"));
+            trial.inspect(|_| progress(name))
+        })?;
 
         // Speed is measured last, when nothing else is running.
         let timed = |(index, trial): (usize, Trial)| {
@@ -102,7 +90,7 @@ impl Comparison<'_> {
             (0..GENERATED).for_each(|_| _ = generator.next_token());
             Ok(Trial { tokens_per_second: GENERATED as f64 / start.elapsed().as_secs_f64(), ..trial })
         };
-        let trials = trials.into_iter().map(timed).collect::<Result<Vec<_>>>()?;
+        let trials = trials.into_iter().enumerate().map(timed).collect::<Result<Vec<_>>>()?;
         let rows = self.study.presets().zip(trials.chunks(self.seeds as usize));
         Ok(rows.map(|((name, _), trials)| Row { name: name.into(), trials: trials.into() }).collect())
     }

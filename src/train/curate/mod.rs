@@ -1,12 +1,12 @@
 //! From a pile of captures to a smaller, varied corpus with few beacons.
 
+pub mod folder;
 mod frames;
 mod pick;
 mod profile;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -15,7 +15,6 @@ use self::frames::Census;
 use self::pick::Choice;
 use self::profile::Profile;
 use crate::capture::{FileError, Unreadable};
-use crate::triage::FrameEvent;
 
 /// MMR compares each capture that it keeps with all the others.
 const MAX_CAPTURES: usize = 50_000;
@@ -102,13 +101,6 @@ impl Curation {
         };
         let clusters = groups.iter().zip(1..).map(cluster).collect();
         Ok(Self { entries, clusters })
-    }
-}
-
-impl Entry {
-    /// What stays of its capture.
-    pub fn kept_frames(&self) -> Result<Vec<Arc<FrameEvent>>> {
-        frames::thinned(&self.source.0, &self.source.1)
     }
 }
 

@@ -2,31 +2,33 @@
 
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
-use super::text::{BOLD, DIM, plain};
+use super::{Forecast, Pair};
+use crate::report::text::{BOLD, DIM, plain};
 use crate::token::Reading;
-use crate::train::{Forecast, Pair};
 
 const VALUE_WIDTH: usize = 20;
 
-/// Several lines, each with its line end.
-pub fn text(forecast: &Forecast) -> String {
-    let mut text = String::new();
-    for Pair { frame, predicted, came } in &forecast.frames {
-        let title = match frame {
-            Some(frame) => format!("frame {frame}"),
-            None if came.is_empty() => "after the episode's end".into(),
-            None => "no frame".into(),
-        };
-        text += &format!("{BOLD}{title:<54} {:<VALUE_WIDTH$} came{BOLD:#}\n", "predicted");
-        for (predicted, came) in aligned(predicted, came) {
-            let name = predicted.or(came).map_or_else(String::new, |(name, _)| plain(name));
-            let (mark, style) = if predicted == came { (' ', DIM) } else { ('!', anstyle::Style::new()) };
-            let [predicted, came] = [predicted, came].map(cell);
-            text += &format!("{style}{mark} {name:<52} {predicted:<VALUE_WIDTH$} {came}{style:#}\n");
+impl Forecast {
+    /// Several lines, each with its line end.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        for Pair { frame, predicted, came } in &self.frames {
+            let title = match frame {
+                Some(frame) => format!("frame {frame}"),
+                None if came.is_empty() => "after the episode's end".into(),
+                None => "no frame".into(),
+            };
+            text += &format!("{BOLD}{title:<54} {:<VALUE_WIDTH$} came{BOLD:#}\n", "predicted");
+            for (predicted, came) in aligned(predicted, came) {
+                let name = predicted.or(came).map_or_else(String::new, |(name, _)| plain(name));
+                let (mark, style) = if predicted == came { (' ', DIM) } else { ('!', anstyle::Style::new()) };
+                let [predicted, came] = [predicted, came].map(cell);
+                text += &format!("{style}{mark} {name:<52} {predicted:<VALUE_WIDTH$} {came}{style:#}\n");
+            }
         }
+        let Forecast { after, tokens, tokens_per_second, .. } = self;
+        text + &format!("{tokens} tokens after frame {after}, at {tokens_per_second:.0} tokens/s\n")
     }
-    let Forecast { after, tokens, tokens_per_second, .. } = forecast;
-    text + &format!("{tokens} tokens after frame {after}, at {tokens_per_second:.0} tokens/s\n")
 }
 
 fn cell(field: Option<&Reading>) -> String {

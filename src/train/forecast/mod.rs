@@ -1,5 +1,7 @@
 //! The frames that a model expects next in a station's stream, beside those that came.
 
+mod text;
+
 use std::path::Path;
 use std::time::Instant;
 

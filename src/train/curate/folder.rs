@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::evidence;
-use super::text::plain;
-use crate::train::curate::{Cluster, Curation, Entry};
+use super::{Cluster, Curation, Entry, frames};
+use crate::report::evidence;
+use crate::report::text::plain;
 
 /// Says for each capture whether it was kept, and why.
 pub const MANIFEST: &str = "curation.jsonl";
@@ -18,7 +18,8 @@ pub fn write(curation: &Curation, folder: &Path) -> Result<()> {
     for entry in &curation.entries {
         manifest += &(serde_json::to_string(entry)? + "\n");
         if let Some(name) = &entry.kept_as {
-            fs::write(folder.join(name), evidence::of_frames(&entry.kept_frames()?, |_| None)?)?;
+            let (capture, beacons) = &entry.source;
+            fs::write(folder.join(name), evidence::of_frames(&frames::thinned(capture, beacons)?, |_| None)?)?;
         }
     }
     Ok(fs::write(folder.join(MANIFEST), manifest)?)

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use plotters::prelude::*;
 
-use crate::train::compare::{Row, Trial};
+use super::{Row, Trial};
 
 /// Its heading, its value, and the decimals that it is written with.
 type Figure = (&'static str, fn(&Trial) -> Option<f64>, usize);
