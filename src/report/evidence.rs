@@ -1,11 +1,12 @@
 //! An alert's frames as a pcapng, with packet comments where Wireshark should be pointed.
 
 use std::collections::HashMap;
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::text;
 use crate::capture::{Record, write_pcapng};
@@ -15,6 +16,10 @@ use crate::wire::build::{Draft, RADIOTAP};
 use crate::wire::{Frame, Framing, Radio};
 
 const FCS_LEN: usize = 4;
+/// Each comment begins with this.
+const MARK: &str = "airlint ";
+/// An alert's frames take less.
+const MAX_BYTES: u64 = 1 << 20;
 
 /// A folder that gets a file for each incident.
 pub struct Folder {
@@ -45,6 +50,21 @@ impl Folder {
     }
 }
 
+/// Replaces earlier evidence, but no other file: the capture itself has the same kind of name.
+pub fn write(path: &Path, pcapng: &[u8]) -> Result<()> {
+    let write = || {
+        let mut old = Vec::new();
+        if path.is_file() {
+            File::open(path)?.take(MAX_BYTES).read_to_end(&mut old)?;
+        }
+        let has_mark = old.windows(MARK.len()).any(|bytes| bytes == MARK.as_bytes());
+        let is_evidence = old.get(..4) == pcapng.get(..4) && (has_mark || pcapng.starts_with(&old));
+        ensure!(old.is_empty() || is_evidence, "that file holds something else; name a new one");
+        Ok(fs::write(path, pcapng)?)
+    };
+    write().with_context(|| format!("cannot write the evidence {path:?}"))
+}
+
 pub fn pcapng(alert: &Alert) -> Result<Vec<u8>> {
     of_frames(&alert.frames, |frame| comment(alert, frame))
 }
@@ -65,17 +85,21 @@ pub(crate) fn of_frames(
     Ok(file)
 }
 
-/// With a radiotap header and a new FCS, and without the driver's padding.
+/// As it was on the air, without a driver's padding or Cisco's swapped bytes. It gets a radiotap header and a new FCS.
 fn packet(event: &FrameEvent) -> Vec<u8> {
     let unpadded = Frame::parse(&event.bytes, Framing { padded: false, ..event.framing }).ok();
     let parts =
         unpadded.zip(event.frame()).map(|(unpadded, frame)| [&event.bytes[..unpadded.header_len()], frame.body()]);
-    Draft(parts.unwrap_or([&event.bytes, &[]]).concat()).radiotap_at(Radio { mhz: event.mhz, dbm: event.dbm })
+    let mut bytes = parts.unwrap_or([&event.bytes, &[]]).concat();
+    if let Some(control) = bytes.get_mut(..2).filter(|_| event.framing.swapped) {
+        control.reverse();
+    }
+    Draft(bytes).radiotap_at(Radio { mhz: event.mhz, dbm: event.dbm })
 }
 
 fn comment(alert: &Alert, frame: &FrameEvent) -> Option<String> {
     let flagged = alert.fields.iter().filter(|field| field.frame == Some(frame.number));
     let lines: Vec<_> =
         flagged.map(|field| anstream::adapter::strip_str(text::field(field).trim()).to_string()).collect();
-    (!lines.is_empty()).then(|| format!("airlint {}: {}\n{}", alert.cause.name(), alert.summary, lines.join("\n")))
+    (!lines.is_empty()).then(|| format!("{MARK}{}: {}\n{}", alert.cause.name(), alert.summary, lines.join("\n")))
 }

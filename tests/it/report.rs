@@ -3,13 +3,18 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
+use airlint::detect::{Detector, Engine, Model};
+use airlint::model::DeviceChoice;
+use airlint::report::evidence;
+use airlint::report::findings::Findings;
 use airlint::wire::Mac;
 use airlint::wire::build::{self, Draft, Pair};
 use serde_json::{Value, json};
 
 use crate::daemon::air::{AP, Air, recording, refused, station};
 use crate::daemon::harness::{Site, json_values, refusal};
-use crate::support::{has_tool, output_of};
+use crate::support::wrappers::{self, Wrapped};
+use crate::support::{has_tool, output_of, pcapng};
 
 /// What each probe may use.
 const PRELUDE: &str = r#"
@@ -193,4 +198,21 @@ fn evidence_points_tshark_at_the_frame_and_neither_it_nor_the_page_has_a_secret(
     let (real, kept) = (nonces(&capture), nonces(&evidence));
     assert!(real.lines().count() >= 4 && kept.lines().count() >= 4);
     assert!(real.lines().all(|nonce| !kept.contains(nonce) && !page.contains(nonce)));
+}
+
+#[test]
+fn evidence_holds_the_frames_as_they_were_on_the_air_whatever_wrapped_them() {
+    let (site, frames) = (Site::new(), refused(1));
+    let engine = Engine::new(Model::builtin().unwrap().into(), DeviceChoice::Cpu).unwrap();
+    let mut detector = Detector::new(engine, Default::default());
+    let wrapped = Vec::from_iter(frames.iter().map(wrappers::all));
+    for (index, Wrapped { name, link_type, .. }) in wrapped[0].iter().enumerate() {
+        let packets = Vec::from_iter(wrapped.iter().map(|all| all[index].packet.clone()));
+        site.write("a.pcapng", pcapng(*link_type, &packets));
+        let mut findings = Findings::default();
+        detector.scan(&[site.path("a.pcapng")], &Default::default(), &mut findings).unwrap();
+        let evidence = evidence::pcapng(findings.alerts().first().expect(name)).unwrap();
+        let holds = |frame: &Draft| evidence.windows(frame.0.len()).any(|bytes| bytes == frame.0);
+        assert!(frames.iter().all(holds), "{name}");
+    }
 }
