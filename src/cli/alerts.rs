@@ -1,17 +1,17 @@
 //! `airlint alerts`: what a running daemon has found.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
 
 use anstream::eprintln;
-use anyhow::{Context, Result};
-use clap::builder::PossibleValuesParser as OneOf;
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
 use crate::detect::{Alert, Cause, Severity, State};
-use crate::report::text;
+use crate::report::{evidence, text};
 use crate::serve::client::{Client, Options};
-use crate::serve::proto::{self, GetAlertRequest, ListAlertsRequest};
+use crate::serve::proto::{self, GetAlertRequest, GetStatusRequest, ListAlertsRequest};
 use crate::wire::Mac;
 
 /// List a running daemon's alerts, newest last
@@ -19,10 +19,10 @@ use crate::wire::Mac;
 #[command(after_help = "Examples:\n  airlint alerts --since 2h --cause bad_password\n  airlint alerts --follow\n  \
                         airlint alerts 5f0c2a9e71d4b386 --evidence join.pcapng")]
 pub struct Args {
-    /// Show only the alert with this id
-    #[arg(conflicts_with_all = ["follow", "Filters"])]
+    /// Show only the alert with this id, which ends each alert in the list
+    #[arg(conflicts_with_all = ["follow", "Filters"], value_parser = id)]
     id: Option<String>,
-    /// Save that alert's frames for Wireshark
+    /// Save that alert's frames for Wireshark; - prints them in place of the alert
     #[arg(long, value_name = "FILE", requires = "id")]
     evidence: Option<PathBuf>,
     /// Then wait, and print each change
@@ -56,14 +56,25 @@ struct Filters {
     #[arg(long, value_name = "MAC")]
     bssid: Option<Mac>,
     /// With this cause
-    #[arg(long, value_parser = OneOf::new(Cause::ALL.iter().map(|cause| cause.name())))]
+    #[arg(long, ignore_case = true, value_parser = one_of(Cause::ALL, Cause::name))]
     cause: Option<String>,
     /// With this severity
-    #[arg(long, value_parser = OneOf::new(Severity::ALL.iter().map(|severity| severity.name())))]
+    #[arg(long, ignore_case = true, value_parser = one_of(Severity::ALL, Severity::name))]
     severity: Option<String>,
     /// In this state [default: open or closed]
-    #[arg(long, value_parser = OneOf::new(State::ALL.iter().map(|state| state.name())))]
+    #[arg(long, ignore_case = true, value_parser = one_of(State::ALL, State::name))]
     state: Option<String>,
+}
+
+fn id(text: &str) -> Result<String, &'static str> {
+    match text.parse::<Mac>() {
+        Ok(_) => Err("that is an address and no id: put --station or --bssid before it"),
+        Err(_) => Ok(text.trim().to_lowercase()),
+    }
+}
+
+fn one_of<T: Copy>(all: &[T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = String> {
+    PossibleValuesParser::new(all.iter().copied().map(name)).map(|typed| typed.to_lowercase())
 }
 
 fn time(text: &str) -> Result<Timestamp, &'static str> {
@@ -117,8 +128,12 @@ pub fn run(args: Args) -> Result<()> {
         let request = GetAlertRequest { id };
         let alert = client.call(async |stub| stub.get_alert(request.clone()).await)?;
         if let Some(path) = &args.evidence {
-            let evidence = client.call(async |stub| stub.get_evidence(request).await)?;
-            std::fs::write(path, evidence.pcapng).with_context(|| format!("cannot write {path:?}"))?;
+            let pcapng = client.call(async |stub| stub.get_evidence(request).await)?.pcapng;
+            if path == Path::new("-") {
+                ensure!(!io::stdout().is_terminal(), "the evidence is a capture: name a file, or pipe it to a program");
+                return Ok(io::stdout().write_all(&pcapng).and_then(|()| io::stdout().flush())?);
+            }
+            evidence::write(path, &pcapng)?;
         }
         return Ok(writeln!(out, "{}", print(&alert)?.1)?);
     }
@@ -138,6 +153,9 @@ pub fn run(args: Args) -> Result<()> {
         writeln!(out, "{}", print(alert)?.1)?;
     }
     if args.follow {
+        if io::stderr().is_terminal() {
+            eprintln!("waiting for changes; Ctrl-C ends this");
+        }
         return client.follow(revision.unwrap_or_default(), |change| match print(&change.alert.unwrap_or_default())? {
             (alert, text) if args.filters.pass(&alert) => Ok(writeln!(out, "{text}")?),
             _ => Ok(()),
@@ -145,7 +163,13 @@ pub fn run(args: Args) -> Result<()> {
     } else if !request.page_token.is_empty() {
         eprintln!("airlint: there are older alerts; raise --limit to see them");
     } else if alerts.is_empty() && !args.json {
-        eprintln!("no alerts");
+        let store = client.call(async |stub| stub.get_status(GetStatusRequest {}).await)?.store.unwrap_or_default();
+        let is_timed = args.filters.since.or(args.filters.until).is_some();
+        let hint = if is_timed { "; an alert's time is that of its frames, also in an old capture" } else { "" };
+        match store.alerts() {
+            0 => eprintln!("no alerts; `airlint status` shows whether the sources hear anything"),
+            stored => eprintln!("no alerts match, of {stored} stored{hint}"),
+        }
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use anstream::eprintln;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::train::bar;
+use super::progress::Progress;
 use crate::capture::capture_files;
 use crate::detect::classifier::{Cells, Classification, Classifier, Encoding, Frames};
 use crate::report::text::plain;
@@ -89,14 +89,13 @@ fn rows(path: &Path, cells: &Cells, classifier: &mut Classifier) -> Result<Vec<(
     let (tables, mut found) = (Tables::unlabelled(path, cells)?, Vec::new());
     tables.notes().iter().for_each(|note| eprintln!("airlint: {note}"));
     let tracks = Vec::from_iter(tables.tracks(cells, classifier.syllabus().scope));
-    let labelling = bar("labelling", tracks.iter().map(|(_, lines)| lines.len()).sum())?;
+    let labelling = Progress::new("labelling", Some(tracks.iter().map(|(_, lines)| lines.len()).sum()));
     for (track, lines) in &tracks {
         for (row, &line) in lines.iter().enumerate() {
             found.push((line, classifier.search(track, &[row], |read| read())?));
-            labelling.inc(1);
+            labelling.advance();
         }
     }
-    labelling.finish_and_clear();
     found.sort_by_key(|&(line, _)| line);
     Ok(found.into_iter().map(|(line, classification)| (Subject::Line(line), classification)).collect())
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anstream::eprintln;
 use anyhow::{Context, Result};
 
-use super::train::bar;
+use super::progress;
 use crate::capture::capture_files;
 use crate::train::compare::{Comparison, Study, plot, tables};
 use crate::train::eval::Cases;
@@ -38,14 +38,13 @@ pub struct Args {
 pub fn run(Args { study, files, labels, out, seeds }: Args) -> Result<()> {
     let (study, training, cases) = (Study::named(&study)?, capture_files(&files)?, Cases::read(&labels, &[])?);
     fs::create_dir_all(&out).with_context(|| format!("cannot make the folder {out:?}"))?;
-    let trials = bar("comparing", study.presets().len() * seeds as usize)?;
-    trials.tick();
-    let rows = Comparison { study: &study, seeds, training: &training, cases: &cases, folder: &out }.run(|name| {
-        trials.inc(1);
-        trials.suspend(|| eprintln!("{name} is trained and judged"));
-    });
-    trials.finish_and_clear();
-    let rows = rows?;
+    let comparison = Comparison { study: &study, seeds, training: &training, cases: &cases, folder: &out };
+    let rows = progress::show("comparing", Some(study.presets().len() * seeds as usize), |trials| {
+        comparison.run(|name| {
+            trials.bar.inc(1);
+            trials.bar.suspend(|| eprintln!("{name} is trained and judged"));
+        })
+    })?;
     let tables = tables(&rows);
     for (name, text) in
         [("tables.md", &tables), ("plot.svg", &plot(&rows)?), ("all.json", &serde_json::to_string(&rows)?)]

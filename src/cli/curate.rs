@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anstream::eprintln;
 use anyhow::{Context, Result, ensure};
 
-use super::train::bar;
+use super::progress;
 use crate::capture::capture_files;
 use crate::train::curate::{Curation, folder};
 
@@ -40,10 +40,9 @@ pub fn run(Args { files, out, keep }: Args) -> Result<()> {
         Ok(tempfile::tempdir_in(&out)?)
     };
     let draft = prepare().with_context(failure)?;
-    let reading = bar("reading", captures.len())?;
-    let curation = Curation::new(&captures, keep.map(usize::from), || reading.inc(1));
-    reading.finish_and_clear();
-    let curation = curation?;
+    let curation = progress::show("reading", Some(captures.len()), |reading| {
+        Curation::new(&captures, keep.map(usize::from), || reading.advance())
+    })?;
     let publish = || {
         folder::write(&curation, draft.path())?;
         for file in draft.path().read_dir()?.collect::<Result<Vec<_>, _>>()? {

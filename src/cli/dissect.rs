@@ -15,13 +15,16 @@ use crate::wire::{self, Fault, Fcs, Field, Layer, Link, Problem, Radio, Sink, Va
 ///
 /// Unlike all other output, this includes nonces, MICs, PMKIDs and EAP identities.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  airlint dissect lobby.pcap --filter 'type mgt subtype auth'
+  airlint dissect lobby.pcap --json")]
 pub struct Args {
     /// A pcap or pcapng file, or - for standard input
     file: PathBuf,
     /// Print a line of JSON for each frame
     #[arg(long)]
     json: bool,
-    /// Print only the packets that match a BPF expression, such as 'type mgt subtype auth'
+    /// Print only the packets that match this BPF expression: tcpdump's syntax, and not Wireshark's
     #[arg(long, value_name = "BPF")]
     filter: Option<String>,
 }
@@ -31,10 +34,11 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(expression) = &args.filter {
         source = source.with_filter(expression);
     }
-    let is_pipe = !args.file.is_file();
+    let (is_pipe, mut is_empty) = (!args.file.is_file(), true);
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     while let Next::Packet(packet) = source.next()? {
         let Some(dissection) = Dissection::of(packet) else { continue };
+        is_empty = false;
         if args.json {
             dissection.json(&mut out)?;
         } else {
@@ -45,6 +49,9 @@ pub fn run(args: Args) -> Result<()> {
         }
     }
     out.flush()?;
+    if is_empty {
+        eprintln!("airlint: the capture holds no 802.11 frames{}", args.filter.map_or("", |_| " that match"));
+    }
     if source.was_cut_off() {
         eprintln!("airlint: the capture ends in the middle of a packet, which is left out");
     }

@@ -7,8 +7,7 @@ use anstream::eprintln;
 use anyhow::{Context, Result};
 
 use super::scoring::Scoring;
-use super::train::{bar, read};
-use super::{study, teach};
+use super::{progress, study, teach, train};
 use crate::capture::capture_files;
 use crate::detect::classifier::{Classifier, Encoding};
 use crate::train::eval::{Cases, Panel, check_apart};
@@ -56,15 +55,15 @@ pub fn run(args: Args) -> Result<()> {
         let plan =
             Plan { preset: Preset::named(&args.baseline_preset)?, seed: 0, device: device.resolve()?, base: None };
         check_apart(cases.captures(), &training)?;
-        let corpus = read(&training, &triage)?;
+        let corpus = train::read(&training, &triage)?;
         eprintln!("fitting the n-gram baseline to the joins of {} devices", corpus.joining_devices());
-        baseline(corpus, &plan)
+        progress::show("counting", Some(plan.steps()), |counting| baseline(corpus, &plan, || counting.advance()))
     };
     let counts = (!training.is_empty()).then(counts).transpose().context("cannot fit the baseline")?;
-    let judging = bar("judging", cases.captures().len())?;
-    let report = Panel::new(engine, counts, &detect).judge(&cases, &triage, || judging.inc(1));
-    judging.finish_and_clear();
-    let text = if args.json { serde_json::to_string(&report?)? + "\n" } else { report?.to_string() };
+    let report = progress::show("judging", Some(cases.captures().len()), |judging| {
+        Panel::new(engine, counts, &detect).judge(&cases, &triage, || judging.advance())
+    })?;
+    let text = if args.json { serde_json::to_string(&report)? + "\n" } else { report.to_string() };
     std::io::stdout().write_all(text.as_bytes())?;
     if training.is_empty() {
         eprintln!("no n-gram baseline: add --baseline with the captures that the model was trained on");

@@ -12,7 +12,9 @@ use crate::wire::Mac;
 
 /// Show a station's frames field by field, with each loss and what was expected
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  airlint explain lobby.pcap --station 02:11:22:33:44:55")]
+#[command(after_help = "Examples:
+  airlint scan lobby.pcap --links    # lists its stations
+  airlint explain lobby.pcap --station 02:11:22:33:44:55")]
 pub struct Args {
     /// A pcap or pcapng file, or - for standard input
     file: PathBuf,
@@ -36,7 +38,7 @@ struct Printer<W> {
 }
 
 pub fn run(Args { file, station, json, scoring }: Args) -> Result<()> {
-    let (detector, settings) = scoring.detector()?;
+    let (detector, settings, _) = scoring.detector()?;
     let (out, threshold) = (BufWriter::new(anstream::stdout().lock()), detector.threshold());
     let mut printer = Printer { out, station, json, threshold, found: false, written: Ok(()) };
     detector.explaining_all().scan(&[file], &settings, &mut printer)?;
@@ -51,11 +53,12 @@ pub fn run(Args { file, station, json, scoring }: Args) -> Result<()> {
 impl<W: Write> Observer for Printer<W> {
     fn scored(&mut self, scored: &Scored) {
         let Some(explanation) = Explanation::of(scored, self.station).filter(|_| self.written.is_ok()) else { return };
-        self.found = true;
+        let is_first = !std::mem::replace(&mut self.found, true);
         self.written = if self.json {
             serde_json::to_writer(&mut self.out, &explanation).map_err(Into::into).and_then(|()| writeln!(self.out))
         } else {
-            self.out.write_all(explanation.text(self.threshold).as_bytes())
+            let heading = if is_first { Explanation::heading(self.threshold) } else { String::new() };
+            write!(self.out, "{heading}{}", explanation.text(self.threshold))
         };
     }
 }

@@ -1,9 +1,10 @@
 //! What `run`, `check` and `sensor` share.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use anstream::{AutoStream, ColorChoice};
 use anyhow::{Result, ensure};
 use tracing_subscriber::EnvFilter;
 
@@ -58,7 +59,7 @@ pub fn start_log() {
     let wanted = std::env::var("RUST_LOG").ok().filter(|wanted| !wanted.is_empty());
     // The NATS client would report each attempt to connect.
     let filter = EnvFilter::builder().parse_lossy(format!("async_nats=off,{}", wanted.as_deref().unwrap_or("info")));
-    let colours = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let colours = AutoStream::choice(&std::io::stderr()) != ColorChoice::Never;
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_ansi(colours);
     // Its report of a failed write would panic, and a reader of the log that has gone must not stop the daemon.
     log.with_writer(std::io::stderr).log_internal_errors(false).init();
@@ -66,13 +67,12 @@ pub fn start_log() {
 
 pub fn report(findings: &Checked) -> Result<()> {
     let mut out = std::io::stdout().lock();
-    for (what, found) in findings {
-        match found {
-            Ok(found) => writeln!(out, "ok      {what}: {found}")?,
-            Err(error) => writeln!(out, "FAILED  {what}: {error:#}")?,
-        }
-    }
+    let printed = findings.iter().try_for_each(|(what, found)| match found {
+        Ok(found) => writeln!(out, "ok      {what}: {found}"),
+        Err(error) => writeln!(out, "FAILED  {what}: {error:#}"),
+    });
+    // A closed pipe must not pass for success.
     let failed = findings.iter().filter(|(_, found)| found.is_err()).count();
     ensure!(failed == 0, "{failed} of {} checks failed", findings.len());
-    Ok(())
+    Ok(printed?)
 }

@@ -25,6 +25,8 @@ mod manual;
 #[cfg(feature = "torch")]
 mod model;
 #[cfg(feature = "torch")]
+mod progress;
+#[cfg(feature = "torch")]
 mod run;
 #[cfg(feature = "torch")]
 mod scan;
@@ -40,13 +42,44 @@ mod teach;
 #[cfg(feature = "torch")]
 mod train;
 
-use clap::{Parser, Subcommand};
+use anstream::eprintln;
+use clap::error::ErrorKind::{InvalidSubcommand, MissingRequiredArgument, UnknownArgument};
+use clap::{CommandFactory, Parser, Subcommand};
+
+const EXAMPLES: &str = if cfg!(feature = "torch") {
+    "Examples:
+  airlint scan lobby.pcap    # the faults in a capture
+  airlint run -i mon0        # watch a monitor interface
+  airlint alerts             # what that daemon has found
+  airlint help scan          # a command's options and examples"
+} else {
+    "Example:
+  airlint sensor -c /etc/airlint/airlint.yaml -i mon0"
+};
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
+}
+
+impl Cli {
+    /// Exits on a mistake in the arguments. One in their form is answered with the command's examples.
+    pub fn from_arguments() -> Self {
+        Self::try_parse().unwrap_or_else(|error| {
+            error.print().ok();
+            let program = Self::command();
+            let words = std::env::args_os().skip(1);
+            let command = words.fold(&program, |command, word| command.find_subcommand(word).unwrap_or(command));
+            if let InvalidSubcommand | MissingRequiredArgument | UnknownArgument = error.kind()
+                && let Some(examples) = command.get_after_help()
+            {
+                eprintln!("\n{examples}");
+            }
+            std::process::exit(error.exit_code())
+        })
+    }
 }
 
 /// Each command has a module with its `Args` and a `run` that takes them. `--help` lists them in this order.

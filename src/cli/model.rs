@@ -1,9 +1,9 @@
 //! `airlint model`: looks at checkpoints, and changes a running daemon's.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::detect::Model;
@@ -14,6 +14,10 @@ use crate::train::Preset;
 
 /// Describe a model, or change the one that a running daemon uses
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  airlint model show site.safetensors
+  airlint model load site.safetensors
+  airlint model rollback")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -22,6 +26,11 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Describe a checkpoint or a preset
+    ///
+    /// It asks no daemon. `airlint status` names the model that one uses.
+    #[command(after_help = "Examples:
+  airlint model show site.safetensors
+  airlint model show --preset tiny --json")]
     Show {
         /// A checkpoint [default: the built-in model]
         file: Option<PathBuf>,
@@ -33,13 +42,17 @@ enum Command {
         json: bool,
     },
     /// Upload a checkpoint to the daemon, and swap it in without losing a frame
+    #[command(after_help = "Examples:
+  airlint model load site.safetensors
+  sudo airlint model load site.safetensors --data-dir /var/lib/airlint    # the package's service")]
     Load {
-        /// A checkpoint made by `airlint train`
+        /// A checkpoint made by `airlint train`; `default` is the built-in model
         file: PathBuf,
         #[command(flatten)]
         daemon: Options,
     },
     /// Return the daemon to the model before this one
+    #[command(after_help = "Example:\n  airlint model rollback")]
     Rollback {
         #[command(flatten)]
         daemon: Options,
@@ -49,6 +62,12 @@ enum Command {
 pub fn run(args: Args) -> Result<()> {
     let serving = match args.command {
         Command::Show { file, preset, json } => return show(file, preset, json),
+        Command::Load { file, daemon } if file == Path::new("default") => {
+            let folder = tempfile::tempdir()?;
+            let copy = folder.path().join(file);
+            Model::builtin()?.checkpoint().save(&copy)?;
+            Client::new(&daemon)?.load_model(&copy)?
+        }
         Command::Load { file, daemon } => Client::new(&daemon)?.load_model(&file)?,
         Command::Rollback { daemon } => {
             Client::new(&daemon)?.call(async |stub| stub.rollback_model(RollbackModelRequest {}).await)?
@@ -58,6 +77,8 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn show(file: Option<PathBuf>, preset: Option<String>, json: bool) -> Result<()> {
+    let is_preset = |file: &Path| file != "default" && !file.exists() && Preset::named(&file.to_string_lossy()).is_ok();
+    ensure!(!file.as_deref().is_some_and(is_preset), "that is a preset and no file: put --preset before it");
     let description = match preset {
         None => Model::named(file.as_deref())?.describe(),
         Some(name) => {

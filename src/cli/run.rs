@@ -1,8 +1,10 @@
 //! `airlint run`: the daemon.
 
+use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use anstream::eprintln;
 use anyhow::Result;
 
 use super::inputs::{self, Inputs, address};
@@ -17,6 +19,7 @@ use crate::serve::{self, Plan, Share};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   airlint run -i mon0
+  airlint run -r lobby.pcap
   ssh ap tcpdump -i mon0 -U -w - | airlint run -r -
   airlint run -c fleet.yaml --share 1/2")]
 pub struct Args {
@@ -62,5 +65,8 @@ impl Options {
 
 pub fn run(args: Args) -> Result<()> {
     inputs::start_log();
+    if std::io::stderr().is_terminal() {
+        eprintln!("The daemon serves until Ctrl-C, also after a file's end. Try `airlint alerts` in another terminal.");
+    }
     serve::run(|| args.options.plan())
 }

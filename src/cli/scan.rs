@@ -2,25 +2,25 @@
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anstream::eprintln;
 use anyhow::{Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
+use super::progress::Progress;
 use super::scoring::Scoring;
 use crate::capture::capture_files;
 use crate::detect::{Alert, Observer, Scored};
+use crate::report::doubts::{self, Unheard};
 use crate::report::evidence::Folder;
 use crate::report::findings::{Findings, LinkScore};
 use crate::report::html::{Capture, Page};
 use crate::report::text::{self, plain};
-use crate::triage::Reading;
 
 /// Find faults in capture files
 ///
-/// Exits 0 whether or not it finds any, and 1 if a file could not be read.
+/// It prints at the end of each file; `airlint run -r -` follows a pipe that has none. Exits 0 whether or not it finds
+/// any fault, and 1 if a file could not be read.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   airlint scan lobby.pcap
@@ -58,7 +58,7 @@ struct Totals {
     unread: usize,
 }
 
-struct Observers<'a>(&'a mut Findings, Option<&'a mut Page>);
+struct Observers<'a>(&'a mut Findings, Option<&'a mut Page>, &'a mut Unheard);
 
 impl Observer for Observers<'_> {
     fn alert(&mut self, alert: &Alert) {
@@ -69,36 +69,42 @@ impl Observer for Observers<'_> {
     fn scored(&mut self, scored: &Scored) {
         self.0.scored(scored);
         self.1.iter_mut().for_each(|page| page.scored(scored));
+        self.2.scored(scored);
     }
 }
 
 pub fn run(Args { files, json, links, merge, html, evidence, scoring }: Args) -> Result<()> {
     let files = capture_files(&files)?;
-    let (mut detector, settings) = scoring.detector()?;
+    let (mut detector, settings, detect) = scoring.detector()?;
     let mut folder = evidence.map(Folder::create).transpose()?;
     let mut page = html.map(|path| Page::create(path, &detector)).transpose()?;
-    let mut out = BufWriter::new(anstream::stdout().lock());
+    let (mut out, mut unheard) = (BufWriter::new(anstream::stdout().lock()), Unheard::new(&detect));
     let (mut totals, mut printed, mut read) = (Totals::default(), Ok(()), Ok(()));
-    for (done, source) in files.chunks(if merge { files.len().max(1) } else { 1 }).enumerate() {
+    let sources = files.chunks(if merge { files.len().max(1) } else { 1 });
+    let progress = Progress::new("scanning", Some(sources.len()));
+    for source in sources {
         let mut findings = Findings::default();
-        let progress = spinner(done + source.len(), files.len())?;
         // What was found before a file turned unreadable is still reported, and so are the other files.
-        let reading = detector.scan(source, &settings, &mut Observers(&mut findings, page.as_mut()));
-        progress.finish_and_clear();
+        let reading = detector.scan(source, &settings, &mut Observers(&mut findings, page.as_mut(), &mut unheard));
+        progress.advance();
         let (alerts, names) = (findings.alerts(), source.iter().map(|path| path.display().to_string()).collect());
         let mut capture = Capture { files: names, frames_scored: findings.frames_scored, ..Capture::default() };
-        printed = printed.and_then(|()| match links {
-            true => print(&mut out, json, findings.links(&capture.files), link_text),
-            false => print(&mut out, json, alerts.iter().copied(), |alert| text::alert(alert)),
+        printed = printed.and_then(|()| {
+            progress.bar.suspend(|| match links {
+                true => print(&mut out, json, findings.links(&capture.files), link_text),
+                false => print(&mut out, json, alerts.iter().copied(), |alert| text::alert(alert)),
+            })
         });
         // A reader such as `head` may leave early, and the files are still owed.
         if printed.is_err() && page.is_none() && folder.is_none() {
             break;
         }
+        let warn = |doubt: String| progress.bar.suspend(|| eprintln!("airlint: {doubt}"));
         match reading {
             Ok(reading) => {
-                (capture.frames, capture.doubts) = (reading.counts.frames, doubts(&reading).map(Into::into).collect());
-                capture.doubts.iter().for_each(|doubt| eprintln!("airlint: {}: {doubt}", plain(&capture.files[0])));
+                capture.frames = reading.counts.frames;
+                capture.doubts.extend(doubts::of_reading(&reading).map(Into::into));
+                capture.doubts.iter().for_each(|doubt| warn(format!("{}: {doubt}", plain(&capture.files[0]))));
             }
             Err(error) => {
                 totals.unread += 1;
@@ -106,7 +112,7 @@ pub fn run(Args { files, json, links, merge, html, evidence, scoring }: Args) ->
                 if source.len() == files.len() {
                     read = Err(error);
                 } else {
-                    eprintln!("airlint: {error:#}");
+                    warn(format!("{error:#}"));
                 }
             }
         }
@@ -120,25 +126,18 @@ pub fn run(Args { files, json, links, merge, html, evidence, scoring }: Args) ->
             page.add(capture, alerts.into_iter().zip(saved));
         }
     }
-    page.map(Page::write).transpose()?;
+    drop(progress);
+    let Totals { frames, scored, joins, incidents, unread } = totals;
+    let doubts = if frames > 0 { unheard.doubts() } else { Vec::new() };
+    page.map(|page| page.write(doubts.clone())).transpose()?;
     read?;
     printed?;
-    let Totals { frames, scored, joins, incidents, unread } = totals;
+    doubts.iter().for_each(|doubt| eprintln!("airlint: {doubt}"));
     if !json {
         eprintln!("incidents: {incidents}, joins completed: {joins}, frames seen: {frames}, frames scored: {scored}");
     }
     ensure!(unread == 0, "{unread} of {} files could not be read", files.len());
     Ok(())
-}
-
-/// It shows only on a terminal.
-fn spinner(reached: usize, files: usize) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template("{spinner} scanning {pos} of {len} files, {elapsed}")?;
-    let spinner = ProgressBar::new(files as u64).with_style(style).with_position(reached as u64);
-    if !spinner.is_hidden() {
-        spinner.enable_steady_tick(Duration::from_millis(200));
-    }
-    Ok(spinner)
 }
 
 fn print<T: Serialize>(
@@ -160,18 +159,4 @@ fn print<T: Serialize>(
 
 fn link_text(LinkScore { file, station, bssid, score }: &LinkScore) -> String {
     format!("{score:5.1}  {station} -> {bssid}  {}", plain(file))
-}
-
-/// Reasons not to take a quiet result for a healthy network.
-fn doubts(reading: &Reading) -> impl Iterator<Item = &'static str> {
-    let counts = reading.counts;
-    [
-        (reading.cut_off, "the capture ends in the middle of a packet, which is left out"),
-        (reading.damaged, "the sniffer garbles many frames, so their damaged parts were not judged"),
-        (counts.corrupt > counts.frames / 2, "most frames failed their checksum and were not judged"),
-        (counts.frames == 0, "the capture holds no 802.11 frames"),
-        (counts.evicted > 0, "more links were active than can be followed, so the quietest were forgotten"),
-    ]
-    .into_iter()
-    .filter_map(|(holds, doubt)| holds.then_some(doubt))
 }

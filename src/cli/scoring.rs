@@ -23,7 +23,7 @@ pub struct Scoring {
     #[arg(long, value_enum, ignore_case = true)]
     pub device: Option<DeviceChoice>,
     /// The share of healthy links on which the model may raise an alert [default: 0.005]
-    #[arg(long, value_name = "SHARE")]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
     false_alarm_rate: Option<f32>,
     /// What decides a frame's score [default: worst-field]
     #[arg(long, value_enum, ignore_case = true)]
@@ -45,6 +45,11 @@ pub struct Scoring {
     all_frames: bool,
 }
 
+fn share(text: &str) -> Result<f32, &'static str> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
+    number.trim().parse().map(|number: f32| number / whole).map_err(|_| "write a share, such as 0.005 or 0.5%")
+}
+
 impl Scoring {
     pub fn adjust(&self, triage: &mut triage::Settings, detect: &mut detect::Settings) {
         triage.all_frames |= self.all_frames;
@@ -57,10 +62,10 @@ impl Scoring {
         detect.mute_fields.extend_from_slice(&self.mute_field);
     }
 
-    pub fn detector(self) -> Result<(Detector, triage::Settings)> {
+    pub fn detector(self) -> Result<(Detector, triage::Settings, detect::Settings)> {
         let (engine, triage, detect) = self.parts()?;
         let labeller = detect.labeller()?;
-        Ok((Detector::new(engine, detect).labelling(labeller), triage))
+        Ok((Detector::new(engine, detect.clone()).labelling(labeller), triage, detect))
     }
 
     pub fn parts(&self) -> Result<(Engine, triage::Settings, detect::Settings)> {

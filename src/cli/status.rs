@@ -10,6 +10,9 @@ use crate::serve::proto::{GetStatusRequest, Source, Status};
 
 /// Show a running daemon's sources, model and store
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  airlint status
+  airlint status --grpc wifi.example.org:50051 --ca ca.pem --token-file read.token")]
 pub struct Args {
     /// Print JSON
     #[arg(long)]
@@ -29,9 +32,10 @@ fn lines(status: Status) -> Vec<String> {
     let ready = if status.ready() { "ready" } else { "not ready" };
     let (model, store) = (status.model.unwrap_or_default(), status.store.unwrap_or_default());
     let megabytes = store.bytes() as f64 / f64::from(1 << 20);
+    let rollback = model.previous.first().map(|id| format!("; a rollback returns to {id}")).unwrap_or_default();
     let mut lines = vec![
         format!("daemon   {ready}, version {}, since {}", status.version, status.started),
-        format!("model    {}, since {}", model.id, model.since),
+        format!("model    {}, since {}{rollback}", model.id, model.since),
         format!("alerts   {} open, {} stored, {megabytes:.1} MB", store.open(), store.alerts()),
     ];
     lines.extend(status.sources.iter().map(source));

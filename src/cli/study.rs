@@ -8,8 +8,8 @@ use anstream::eprintln;
 use anyhow::{Context, Result, ensure};
 use indicatif::MultiProgress;
 
+use super::progress::{self, Progress};
 use super::teach::{Teaching, read};
-use super::train::bar;
 use crate::detect::classifier::Classifier;
 use crate::train::eval::Comparison;
 use crate::train::teach::{Selection, Teacher};
@@ -71,9 +71,10 @@ pub fn run(Args { test, preset, out, json, teaching }: Args) -> Result<()> {
 
     let (teacher, bars) = (Teacher::new(&training, &teaching.course)?, MultiProgress::new());
     let teach = |(name, preset): &(String, _)| {
-        let training = bars.add(bar("training", teaching.course.all_steps())?);
+        let training = Progress::new("training", Some(teaching.course.all_steps()));
+        bars.add(training.bar.clone());
         let out = folder.join(format!("{name}.safetensors"));
-        anyhow::Ok((name.clone(), teaching.teach(&teacher, (name, preset), &out, &training)?))
+        anyhow::Ok((name.clone(), teaching.teach(&teacher, (name, preset), &out, training)?))
     };
     let mut classifiers = thread::scope(|scope| {
         let threads = Vec::from_iter(presets.iter().map(|preset| scope.spawn(|| teach(preset))));
@@ -83,9 +84,9 @@ pub fn run(Args { test, preset, out, json, teaching }: Args) -> Result<()> {
 }
 
 pub fn compare(name: &str, test: &Selection, classifiers: &mut [(String, Classifier)], json: bool) -> Result<()> {
-    let judging = bar("judging", test.labels().len() * classifiers.len())?;
-    let comparison = Comparison::new(name, test, classifiers, || judging.inc(1));
-    judging.finish_and_clear();
-    let text = if json { serde_json::to_string(&comparison?)? } else { comparison?.to_string() };
+    let comparison = progress::show("judging", Some(test.labels().len() * classifiers.len()), |judging| {
+        Comparison::new(name, test, classifiers, || judging.advance())
+    })?;
+    let text = if json { serde_json::to_string(&comparison)? } else { comparison.to_string() };
     Ok(writeln!(std::io::stdout(), "{text}")?)
 }

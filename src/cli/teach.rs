@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anstream::eprintln;
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
 
-use super::train::bar;
+use super::progress::{self, Progress};
 use crate::capture::capture_files;
 use crate::detect::classifier::Classifier;
 use crate::model::{DeviceChoice, Objective};
@@ -56,8 +55,8 @@ pub fn run(Args { out, preset, teaching }: Args) -> Result<()> {
     let recipe = teaching.preset(&preset)?;
     drop(State::beside(&out, Objective::Classification)?);
     let teacher = Teacher::new(&teaching.read()?.all(), &teaching.course)?;
-    let training = bar("training", teaching.course.all_steps())?;
-    let classifier = teaching.teach(&teacher, (&preset, &recipe), &out, &training)?;
+    let training = Progress::new("training", Some(teaching.course.all_steps()));
+    let classifier = teaching.teach(&teacher, (&preset, &recipe), &out, training)?;
     eprintln!("wrote a classifier of {} labels to {out:?}", classifier.syllabus().labels.len());
     Ok(())
 }
@@ -79,25 +78,17 @@ impl Teaching {
         teacher: &Teacher,
         (name, preset): (&str, &Preset),
         out: &Path,
-        bar: &ProgressBar,
+        training: Progress,
     ) -> Result<Classifier> {
-        let (steps, name) = (self.course.all_steps(), plain(name));
-        let classifier = teacher.teach(preset, self.device.resolve()?, out, |step, loss| {
-            bar.set_position(step as u64);
-            bar.set_message(format!("{name}, loss {loss:.4}"));
-            if bar.is_hidden() && step.is_multiple_of(steps.div_ceil(10)) {
-                eprintln!("{name}: step {step} of {steps}, loss {loss:.4}");
-            }
-        });
-        bar.finish_and_clear();
-        classifier
+        let name = plain(name);
+        teacher
+            .teach(preset, self.device.resolve()?, out, |step, loss| training.trained(Some(&name), step as u64, loss))
     }
 }
 
 /// Also says what it found.
 pub fn read(labels: &[PathBuf], healthy: &[PathBuf], columns: &Columns) -> Result<Dataset> {
-    let reading = ProgressBar::no_length().with_style(ProgressStyle::with_template("reading {human_pos}")?);
-    let dataset = Dataset::read(labels, healthy, columns, || reading.inc(1));
-    reading.finish_and_clear();
+    let dataset =
+        progress::show("reading", None, |reading| Dataset::read(labels, healthy, columns, || reading.advance()));
     dataset.inspect(|dataset| dataset.notes().iter().for_each(|note| eprintln!("{note}")))
 }

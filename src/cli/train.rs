@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use anstream::eprintln;
-use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::{Result, ensure};
 
+use super::progress;
 use crate::capture::capture_files;
 use crate::detect::Model;
 use crate::model::{DeviceChoice, Objective};
@@ -33,7 +33,7 @@ pub struct Args {
     /// The model's size and recipe: default, site, tiny, gpt, another of config/presets/, or a YAML file [default: default, or site with --from]
     #[arg(long, value_name = "NAME")]
     preset: Option<String>,
-    /// Optimiser steps of each run [default: the preset's]
+    /// Optimiser steps of each run, of which most presets make six [default: the preset's]
     #[arg(long, value_name = "N")]
     steps: Option<usize>,
     /// Decides the first weights, the held-out devices and the order of training
@@ -48,8 +48,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut preset =
-        Preset::named(args.preset.as_deref().unwrap_or(if args.from.is_some() { "site" } else { "default" }))?;
+    let name = args.preset.as_deref().unwrap_or(if args.from.is_some() { "site" } else { "default" });
+    ensure!(
+        args.from.is_some() || !name.eq_ignore_ascii_case("site"),
+        "the preset `site` only adjusts a trained model: add --from default"
+    );
+    let mut preset = Preset::named(name)?;
     if let Some(steps) = args.steps {
         preset.recipe.warmup = preset.recipe.warmup.min(steps / 10);
         preset.recipe.steps = steps;
@@ -64,38 +68,28 @@ pub fn run(args: Args) -> Result<()> {
     eprintln!("frames: {frames}, devices with healthy joins: {devices}, stations left out for a failure: {failed}");
 
     state.restore(&corpus, &plan)?.iter().for_each(|refusal| eprintln!("airlint: {refusal}"));
-    let (done, steps) = (state.steps_done(), plan.preset.recipe.steps.saturating_mul(plan.preset.runs()));
+    let (done, steps) = (state.steps_done(), plan.steps());
     if done > 0 {
         eprintln!("resuming after step {done} of {steps}");
     }
-    let (training, mean) = (bar("training", steps)?.with_position(done as u64), Mutex::new(None));
-    training.reset_eta();
-    let model = train(corpus, &plan, &state, |loss| {
-        let mut mean = mean.lock().unwrap_or_else(PoisonError::into_inner);
-        let smooth = mean.map_or(loss, |mean| mean + (loss - mean) / 50.0);
-        *mean = Some(smooth);
-        training.set_message(format!("loss {smooth:.4}"));
-        training.inc(1);
-        if training.is_hidden() && training.position().is_multiple_of(steps.div_ceil(10) as u64) {
-            eprintln!("step {} of {steps}, loss {smooth:.4}", training.position());
-        }
+    let model = progress::show("training", Some(steps), |training| {
+        training.bar.set_position(done as u64);
+        training.bar.reset_eta();
+        let mean = Mutex::new(None);
+        train(corpus, &plan, &state, |loss| {
+            let mut mean = mean.lock().unwrap_or_else(PoisonError::into_inner);
+            let smooth = mean.map_or(loss, |mean| mean + (loss - mean) / 50.0);
+            training.trained(None, training.bar.position() + 1, *mean.insert(smooth));
+        })
     })?;
-    training.finish_and_clear();
     model.checkpoint().save(&args.out)?;
     state.discard()?;
     let loss = model.checkpoint().meta.provenance["held_out_loss"].as_f64().unwrap_or_default();
     eprintln!("wrote model {} to {:?}; loss on held-out devices {loss:.4}", model.id(), args.out);
+    eprintln!("next: try it with `airlint scan --model`, or give it to a daemon with `airlint model load`");
     Ok(())
 }
 
 pub(super) fn read(files: &[PathBuf], settings: &triage::Settings) -> Result<Corpus> {
-    let reading = bar("reading", files.len())?;
-    let corpus = Corpus::read(files, settings, || reading.inc(1));
-    reading.finish_and_clear();
-    corpus
-}
-
-pub(super) fn bar(what: &'static str, len: usize) -> Result<ProgressBar> {
-    let style = ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} {msg} ({eta} left)")?;
-    Ok(ProgressBar::new(len as u64).with_style(style).with_prefix(what))
+    progress::show("reading", Some(files.len()), |reading| Corpus::read(files, settings, || reading.advance()))
 }

@@ -26,6 +26,14 @@ pub struct Explanation {
 }
 
 impl Explanation {
+    /// What goes above the first [`Self::text`].
+    pub fn heading(threshold: f32) -> String {
+        let legend = format!(
+            "A loss is a surprise, in nats. ! marks one that is {threshold:.1} above what healthy devices show."
+        );
+        format!("{DIM}{legend}\n  {:<52} {:<18} {:>5}{DIM:#}\n", "field", "seen", "loss")
+    }
+
     /// `None` unless the moment belongs to the station, or to the BSS, with this address.
     pub fn of(scored: &Scored, address: Mac) -> Option<Self> {
         let (station, bssid) = match scored.moment.key {

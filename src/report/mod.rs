@@ -1,6 +1,7 @@
 //! Alerts and scores, for people and for programs.
 
 mod caption;
+pub mod doubts;
 pub mod evidence;
 pub mod explanation;
 pub mod findings;

@@ -65,7 +65,11 @@ fn radio(radio: &Radio) -> impl Iterator<Item = String> {
         radio.station_dbm.map(|dbm| format!("station {dbm} dBm")),
         radio.ap_dbm.map(|dbm| format!("AP {dbm} dBm")),
         radio.retry_share.filter(|&share| share > 0.0).map(|share| format!("{:.0}% retries", share * 100.0)),
-        radio.heard.filter(|&heard| heard != HeardSides::Both).map(|heard| format!("only the {} heard", heard.name())),
+        match radio.heard {
+            Some(HeardSides::Station) => Some("only the station heard".into()),
+            Some(HeardSides::Ap) => Some("only the AP heard".into()),
+            Some(HeardSides::Both) | None => None,
+        },
     ]
     .into_iter()
     .flatten()

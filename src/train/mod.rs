@@ -56,6 +56,11 @@ impl Plan {
         Ok(())
     }
 
+    /// Of all its runs together.
+    pub fn steps(&self) -> usize {
+        self.preset.recipe.steps.saturating_mul(self.preset.runs())
+    }
+
     fn layout(&self) -> Layout {
         self.base.as_ref().map_or(self.preset.tokenizer, |base| base.encoder().layout())
     }
@@ -115,10 +120,11 @@ fn optimise(network: Network, run: &mut Run, plan: &Plan, state: &State, progres
 }
 
 /// An n-gram model, from the very batches and by the very calibration that `plan` would give a network.
-pub fn baseline(corpus: Corpus, plan: &Plan) -> Result<Engine> {
+/// `progress` is called for each batch.
+pub fn baseline(corpus: Corpus, plan: &Plan, progress: impl Fn() + Sync) -> Result<Engine> {
     let runs = Runs::new(corpus, plan)?.perform(|run| {
         let shape = run.shape();
-        let batches = (0..plan.preset.recipe.steps).map_while(|_| run.next_batch().ok());
+        let batches = (0..plan.preset.recipe.steps).map_while(|_| run.next_batch().ok()).inspect(|_| progress());
         Ok((Box::new(Counts::fit(shape, batches.flatten())?), ()))
     })?;
     let meta = Meta {

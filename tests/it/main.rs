@@ -20,6 +20,8 @@ mod package;
 #[cfg(feature = "torch")]
 mod report;
 #[cfg(feature = "torch")]
+mod shell;
+#[cfg(feature = "torch")]
 mod study;
 mod support;
 #[cfg(feature = "torch")]

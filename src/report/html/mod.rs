@@ -48,6 +48,8 @@ struct Data {
     threshold: f32,
     max_ladders: usize,
     captures: Vec<Capture>,
+    /// Those that concern no one capture.
+    doubts: Vec<String>,
     /// When each join was completed.
     joins: Vec<Timestamp>,
     incidents: Vec<Incident>,
@@ -63,10 +65,10 @@ impl Page {
     /// Fails now, and not after a long scan, if `path` cannot take the page.
     pub fn create(path: PathBuf, detector: &Detector) -> Result<Self> {
         claim(&path).with_context(|| format!("cannot write the page {path:?}"))?;
-        let (captures, joins, incidents) = Default::default();
+        let (captures, doubts, joins, incidents) = Default::default();
         let (version, model, threshold) =
             (env!("CARGO_PKG_VERSION"), detector.model().id().into(), detector.threshold());
-        let data = Data { version, model, threshold, max_ladders: MAX_LADDERS, captures, joins, incidents };
+        let data = Data { version, model, threshold, max_ladders: MAX_LADDERS, captures, doubts, joins, incidents };
         Ok(Self { path, ladders: Ladders::new(detector.model().clone()), data })
     }
 
@@ -80,7 +82,8 @@ impl Page {
         self.ladders.end_source();
     }
 
-    pub fn write(self) -> Result<()> {
+    pub fn write(mut self, doubts: Vec<String>) -> Result<()> {
+        self.data.doubts = doubts;
         // In a script element only `<` can begin markup, and in JSON it occurs only inside strings.
         let inert = |json: String| json.replace('<', "\\u003c");
         let page = format!(

@@ -135,6 +135,7 @@ function doubts() {
   const lines = report.captures.flatMap(({ files, doubts }) =>
     doubts.map((doubt) => el("li", el("code", files[0]), `: ${doubt}`)),
   );
+  lines.unshift(...report.doubts.map((doubt) => el("li", doubt)));
   const title = el("summary", `This report may be incomplete: ${counted(lines.length, "problem")} with the captures`);
   return (
     lines.length > 0 && set(el("details.card.doubts.warning", title, el("ul", lines)), { open: lines.length <= 3 })
