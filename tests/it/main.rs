@@ -12,9 +12,11 @@ mod detection;
 mod dissect;
 #[cfg(feature = "torch")]
 mod eval;
-mod layers;
 #[cfg(feature = "torch")]
 mod hostile;
+mod layers;
+#[cfg(feature = "torch")]
+mod manual;
 #[cfg(feature = "torch")]
 mod package;
 #[cfg(feature = "torch")]
