@@ -19,9 +19,8 @@ use super::{Fleet, View, streams};
 use crate::capture::Timestamp;
 use crate::serve::nats::RETRY;
 
-/// Batches that are asked for at once. The client asks again halfway, and the full batches that all partitions then
-/// wait for must stay under the 64 MiB at which a broker drops its client as slow.
-const PULL: usize = 16;
+/// Batches that are asked for at once, unless the broker allows fewer.
+const PULL: usize = 32;
 /// After this many events, the partition waits for the detector. The backlog stays with the broker.
 const AHEAD: usize = 256;
 
