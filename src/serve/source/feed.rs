@@ -122,7 +122,8 @@ struct Gate {
 }
 
 impl Gate {
-    /// The second half of the queue is for joins alone.
+    /// The second half of the queue is for joins, and for the counts that show a flood: without them it would raise no
+    /// alert, and its victims one each.
     fn admit(
         &mut self,
         events: impl Iterator<Item = (usize, Event)>,
@@ -131,7 +132,8 @@ impl Gate {
     ) -> Vec<Event> {
         let mut admitted = Vec::new();
         for (weight, event) in events {
-            let room = load + weight <= if event.is_join() { self.capacity } else { self.capacity / 2 };
+            let is_vital = event.is_join() || matches!(&event.body, Body::Summary(summary) if summary.is_flood());
+            let room = load + weight <= if is_vital { self.capacity } else { self.capacity / 2 };
             match event.body {
                 Body::Loss(frames) => self.lose(&event, frames),
                 _ if room => {
@@ -160,6 +162,7 @@ impl Gate {
 mod tests {
     use super::*;
     use crate::capture::Timestamp;
+    use crate::triage::Summary;
     use crate::wire::Mac;
     use crate::wire::build::{self, Pair};
 
@@ -189,5 +192,13 @@ mod tests {
         assert_eq!(admit(0), [Event { body: Body::Loss(2), ..join }, routine.clone(), join.clone()]);
         use Dropped::*;
         assert_eq!(shed, [Overload, Overload, OverloadJoin, Overload, OverloadJoin]);
+    }
+
+    #[test]
+    fn a_queue_that_is_half_full_still_takes_the_counts_of_a_flood() {
+        let counts = |requests| Event { body: Body::Summary(Summary { requests, ..<_>::default() }), ..events().0 };
+        let offered = [Summary::FLOOD - 1, Summary::FLOOD].map(|requests| (1, counts(requests)));
+        let admitted = Gate { capacity: 10, loss: None }.admit(offered.into_iter(), 9, drop);
+        assert_eq!(admitted, [counts(Summary::FLOOD)]);
     }
 }
