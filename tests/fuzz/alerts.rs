@@ -34,7 +34,7 @@ const OTHER_CHANNEL: u8 = 0x01;
 const SNAPPED: u8 = 0x02;
 const GARBLED: u8 = 0x04;
 const AFTER_LOSS: u8 = 0x08;
-/// All of these bits: the frame comes again from enough made-up transmitters for a flood.
+/// All of these bits: the frame comes again from enough made-up addresses for a flood.
 const FLOOD: u8 = 0xf0;
 
 /// The built-in vocabulary and calibration, and then the two tokenizers that spell.
@@ -106,11 +106,13 @@ fn triaged<'a>(records: impl Iterator<Item = &'a [u8]>, all_frames: bool) -> Vec
         if mishaps & AFTER_LOSS != 0 {
             triage.lost(1, &mut events);
         }
-        let is_flood = mishaps & FLOOD == FLOOD && floods < 2;
+        let is_flood = mishaps & FLOOD == FLOOD && floods < 4;
         floods += u8::from(is_flood);
         for copy in 0..if is_flood { 60 } else { 1 } {
             let mut frame = Draft(frame.into());
-            frame.0.get_mut(15).into_iter().for_each(|transmitter| *transmitter ^= copy);
+            // The last byte of the receiver if the AP sent it, and else of the transmitter.
+            let is_from_ap = frame.0.get(4) != Some(&0xff) && frame.0.get(10..16) == frame.0.get(16..22);
+            frame.0.get_mut(if is_from_ap { 9 } else { 15 }).into_iter().for_each(|byte| *byte ^= copy);
             let mhz = if mishaps & OTHER_CHANNEL == 0 { 2437 } else { 5180 };
             let mut data = frame.radiotap_at(Radio { mhz: Some(mhz), dbm: Some(-50) });
             *data.last_mut().unwrap() ^= mishaps & GARBLED;
@@ -132,7 +134,7 @@ fn batch_of(events: &[Event]) -> Vec<u8> {
 }
 
 /// The frames that carry news, and a few beacons.
-fn frames_of(recording: &Path, events: &[Event]) -> Vec<u8> {
+fn frames_of(recording: &Path, events: &[Event], mishaps: u8) -> Vec<u8> {
     let is_news = |number| {
         events.iter().any(|event| matches!(&event.body, Body::Station { frame, .. } if frame.number == number))
     };
@@ -146,7 +148,7 @@ fn frames_of(recording: &Path, events: &[Event]) -> Vec<u8> {
         }
         let passed = packet.time.0 - last.replace(packet.time.0).unwrap_or(packet.time.0);
         let step = (0..127).find(|&step| gap(step) >= passed).unwrap();
-        records.push([&[step, 0], frame.bytes()].concat());
+        records.push([&[step, if frame.kind() == Kind::Beacon { 0 } else { mishaps }], frame.bytes()].concat());
     }
     records.join(SEPARATOR)
 }
@@ -163,7 +165,7 @@ fn seeds() -> Vec<Vec<u8>> {
             _ => 0,
         };
         let events = support::events(recording.clone());
-        seeds.push([vec![options], frames_of(&recording, &events)].concat());
+        seeds.push([vec![options], frames_of(&recording, &events, if index % 40 == 6 { FLOOD } else { 0 })].concat());
         if index % 8 == 0 {
             let news = events.into_iter().filter(|event| event.body != Body::Tick);
             let batches = Vec::from_iter(news.map(|event| batch_of(&[event])));

@@ -13,6 +13,8 @@ mod support;
 #[allow(dead_code, reason = "only the packets are needed")]
 #[path = "../it/support/wrappers.rs"]
 mod wrappers;
+#[path = "../it/support/writer.rs"]
+mod writer;
 
 use std::{fs, io};
 
@@ -53,6 +55,18 @@ fn seeds() -> Vec<Vec<u8>> {
         let mut pcapng = Vec::new();
         capture::write_pcapng(&mut pcapng, wrapped.link_type, [Record::new(Timestamp(0), &wrapped.packet)]).unwrap();
         seeds.extend([pcapng, alone(wrapped.link_type, &wrapped.packet)]);
+    }
+    for writer in writer::WRITERS {
+        let frame = samples::PAIR.down().deauth(2).with_fcs();
+        let (len, offset) = (frame.len() as i64, writer.numbers(&[(-2, 8)]));
+        let blocks = [
+            writer.section(),
+            // The unit and offset of times, and the length of the FCS.
+            writer.interface(105, 0, &[(9, &[0x8a]), (14, &offset), (13, &[4])]),
+            writer.block(2, &[&writer.words(&[0, 0, 8, len, len]), &frame]),
+            writer.block(3, &[&writer.words(&[len]), &frame]),
+        ];
+        seeds.push(blocks.concat());
     }
     for path in support::recordings().into_iter().step_by(4) {
         let mut file = capture::open_file(&path).unwrap();

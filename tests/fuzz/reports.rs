@@ -51,7 +51,7 @@ pub fn check(mut detector: Detector, engine: fn(Arc<Model>) -> anyhow::Result<En
     }
     alerts.iter().copied().for_each(check_closed);
     page.add(Capture::default(), alerts.iter().map(|&alert| (alert, None)));
-    page.write().unwrap();
+    page.write(Vec::new()).unwrap();
     let page = fs::read_to_string(path).unwrap();
     assert_eq!(page.matches("</script").count(), page.matches("<script").count());
     assert_eq!(page.matches("</pre>").count(), alerts.len());

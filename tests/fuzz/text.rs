@@ -103,6 +103,7 @@ fn seeds() -> Vec<Vec<u8>> {
     seeds.extend(options.map(|options| format!("oairlint {options}").replace(' ', "\n")));
     seeds.extend(tables.map(|table| format!("t{table}")));
     seeds.push(format!("s{}", String::from_iter(settings)));
+    seeds.push("sdetect: {mute_fields: [WLAN.duration], bssids: [02-11-22-33-44-55]}".into());
     seeds.extend(presets.map(|name| format!("p{}", read(&format!("config/{name}.yaml")))));
     seeds.into_iter().map(Vec::from).collect()
 }
