@@ -33,13 +33,18 @@ pub(super) struct Windowed<S> {
     /// Inner slots that were given back. They are reused first, so that the inner scorer has few.
     free: Vec<Slot>,
     pending: Pending,
+    /// The slots of the batch in hand whose turn is yet to come.
+    waiting: HashSet<Slot>,
 }
 
 #[derive(Clone, Copy)]
 struct Cache {
     /// In the inner scorer.
     slot: Slot,
+    /// The most that it has held, since the inner scorer keeps that room.
     bytes: usize,
+    /// If not, it is only room, which is quicker to fill again than new memory is.
+    holds_window: bool,
 }
 
 /// The inner scorer's next batch.
@@ -74,38 +79,55 @@ impl<S: Release> Windowed<S> {
             used: 0,
             free: Vec::new(),
             pending: Pending::default(),
+            waiting: HashSet::new(),
         }
     }
 
     /// Queues tokens that fit in the slot's window, after the window itself if it is not cached.
     fn queue(&mut self, slot: Slot, tokens: &[TokenId], explain_above: f32, out: &mut Scores) -> Result<()> {
-        let bytes = self.architecture.memory_bytes(self.windows[slot.index()].len() + tokens.len());
         let cached = self.caches.to_back(&slot).copied();
-        let growth = bytes - cached.map_or(0, |cache| cache.bytes);
-        while self.used + growth > self.budget
-            && let Some((&oldest, _)) = self.caches.front().filter(|&(&oldest, _)| oldest != slot)
+        let (room, goes_on) = cached.map_or((0, false), |cache| (cache.bytes, cache.holds_window));
+        let bytes = self.architecture.memory_bytes(self.windows[slot.index()].len() + tokens.len()).max(room);
+        while self.used + bytes - room > self.budget
+            && let Some(other) = self.least_needed(slot)
         {
-            self.evict(oldest, explain_above, out)?;
+            self.evict(other, explain_above, out)?;
         }
         let unused = || self.free.pop().unwrap_or(Slot(self.caches.len() as u32));
-        let cache = Cache { slot: cached.map_or_else(unused, |cache| cache.slot), bytes };
+        let cache = Cache { slot: cached.map_or_else(unused, |cache| cache.slot), bytes, holds_window: true };
         self.caches.insert(slot, cache);
-        self.used += growth;
+        self.used += bytes - room;
 
         let window = &mut self.windows[slot.index()];
-        let replayed = if cached.is_some() { 0 } else { window.len() };
+        let replayed = if goes_on { 0 } else { window.len() };
         window.extend_from_slice(tokens);
-        self.pending.batch.push(cache.slot, cached.is_none(), &window[window.len() - tokens.len() - replayed..]);
+        self.pending.batch.push(cache.slot, !goes_on, &window[window.len() - tokens.len() - replayed..]);
         self.pending.replayed.push(replayed);
         self.pending.slots.insert(slot);
         Ok(())
     }
 
-    /// Drops a slot's cache, once what is queued for it has been scored.
-    fn evict(&mut self, slot: Slot, explain_above: f32, out: &mut Scores) -> Result<()> {
+    /// The cache used longest ago, but not one that this batch still needs. Streams that take turns would otherwise
+    /// each evict the next.
+    fn least_needed(&self, spared: Slot) -> Option<Slot> {
+        let others = || self.caches.keys().copied().filter(move |&slot| slot != spared);
+        others().find(|slot| !self.waiting.contains(slot)).or_else(|| others().next_back())
+    }
+
+    /// Empties a slot's cache, once what is queued for it has been scored.
+    fn restart(&mut self, slot: Slot, explain_above: f32, out: &mut Scores) -> Result<()> {
         if self.pending.slots.contains(&slot) {
             self.flush(explain_above, out)?;
         }
+        if let Some(cache) = self.caches.get_mut(&slot) {
+            cache.holds_window = false;
+        }
+        Ok(())
+    }
+
+    /// Gives up its room too.
+    fn evict(&mut self, slot: Slot, explain_above: f32, out: &mut Scores) -> Result<()> {
+        self.restart(slot, explain_above, out)?;
         if let Some(cache) = self.caches.remove(&slot) {
             self.inner.release(cache.slot);
             self.free.push(cache.slot);
@@ -141,16 +163,18 @@ impl<S: Release> Scorer for Windowed<S> {
         let needed = batch.check(&self.shape, self.slots)?.max(self.windows.len());
         self.windows.resize(needed, Vec::new());
         out.reset(0);
+        self.waiting = batch.runs().iter().filter(|run| !run.fresh).map(|run| run.slot).collect();
         for run in batch.runs() {
             let index = run.slot.index();
+            self.waiting.remove(&run.slot);
             if run.fresh {
-                self.evict(run.slot, explain_above, out)?;
+                self.restart(run.slot, explain_above, out)?;
                 self.windows[index].clear();
             }
             let mut tokens = &batch.tokens()[run.start..][..run.len];
             while !tokens.is_empty() {
                 if self.windows[index].len() == self.context {
-                    self.evict(run.slot, explain_above, out)?;
+                    self.restart(run.slot, explain_above, out)?;
                     self.windows[index].drain(..self.context - overlap(self.context));
                 }
                 let (now, later) = tokens.split_at(tokens.len().min(self.context - self.windows[index].len()));

@@ -5,14 +5,16 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::Segment;
-use super::lanes::{Vectors, vectorised};
-use super::matrix::{Matrix, Rows};
+use super::lanes::{Vectors, prefetch, vectorised};
+use super::matrix::{LINE, Matrix, Rows};
 use super::product::strided;
 use crate::model::GptConfig;
 use crate::model::gpt::capacity;
 
 /// Queries done together: few, so that their weights stay in the first cache and little is lost to the mask.
 const QUERIES: usize = 16;
+/// The most numbers of a layer's cache that are fetched ahead. More would push out what is in use.
+const AHEAD: usize = 32 << 10;
 
 /// Where things lie in a cache's row, which is one layer's. First come the keys, a row for each channel, so that the
 /// product with the queries runs along the tokens. Then come each head's values, a row for each token.
@@ -89,6 +91,7 @@ impl<S: Simd> Attention<'_, S> {
     /// Adds the segment's keys and values to `cache`, and writes its rows of `out`.
     pub fn forward(self, cache: &mut Matrix, weights: &mut Matrix, out: &mut Matrix) {
         let (layout, head) = (Layout::of(&self.config, cache), self.config.head());
+        self.fetch_next_layer(layout, cache);
         let cache = cache.row_mut(self.layer);
         self.remember(layout, cache);
         for channel in layout.heads() {
@@ -149,16 +152,31 @@ impl<S: Simd> Attention<'_, S> {
         (self.config.head() as f32).sqrt().recip()
     }
 
+    /// The caches of many streams lie in main memory, and are read in pieces too short for the CPU to foresee.
+    fn fetch_next_layer(self, layout: Layout, cache: &Matrix) {
+        let seen = self.sees(self.segment.rows.end - 1);
+        if self.layer + 1 < cache.rows() && 2 * layout.width * seen <= AHEAD {
+            let next = cache.row(self.layer + 1);
+            let fetch = |start: usize, len| next[start..][..len].iter().step_by(LINE).for_each(|it| prefetch(it));
+            (0..layout.width).for_each(|channel| fetch(layout.keys(channel), seen));
+            layout.heads().for_each(|channel| fetch(layout.values(channel), seen * layout.head));
+        }
+    }
+
     fn remember(self, layout: Layout, cache: &mut [f32]) {
         let (Layout { width, head, .. }, &Segment { ref rows, position, .. }) = (layout, self.segment);
         let keys = Rows { values: &mut cache[position..], stride: layout.keys(1) };
         transpose(self.qkv, rows.clone(), width..2 * width, keys);
-        for channel in layout.heads() {
-            let values = cache[layout.values(channel) + position * head..].chunks_exact_mut(head);
-            for (row, to) in rows.clone().zip(values) {
-                to.copy_from_slice(&self.qkv.row(row)[2 * width + channel..][..head]);
+        let simd = self.simd;
+        vectorised!(simd, {
+            for channel in layout.heads() {
+                let values = cache[layout.values(channel) + position * head..].chunks_exact_mut(head);
+                for (row, to) in rows.clone().zip(values) {
+                    let from = &self.qkv.row(row)[2 * width + channel..][..head];
+                    simd.steps(0..head).for_each(|at| simd.load(from, at).store(to, at));
+                }
             }
-        }
+        });
     }
 
     /// The softmax of one head's queries in `rows`, zero where masked. Returns how many tokens the last one sees.

@@ -11,6 +11,9 @@ use super::{Memories, Segment, norm, product};
 use crate::model::Mamba2Config;
 use crate::model::mamba2::{Block, MAX_TAPS};
 
+/// With a fixed number of taps, their loop is unrolled.
+const USUAL_TAPS: usize = 4;
+
 /// What a block computes on the way, a row for each token. Training keeps it for the backward pass.
 #[derive(Default)]
 pub(super) struct Activations {
@@ -81,7 +84,10 @@ impl<S: Simd> Layer<'_, S> {
         for segment @ Segment { rows, .. } in segments {
             memories.with(segment, |memory| {
                 let (history, state) = memory.row_mut(self.index).split_at_mut(history_len);
-                self.convolve(rows.clone(), history, kept);
+                match config.conv {
+                    ..=USUAL_TAPS => self.convolve::<USUAL_TAPS>(rows.clone(), history, kept),
+                    _ => self.convolve::<MAX_TAPS>(rows.clone(), history, kept),
+                }
                 self.scan(rows.clone(), state, kept);
             });
             self.gate(rows.clone(), kept);
@@ -109,7 +115,7 @@ impl<S: Simd> Layer<'_, S> {
     }
 
     /// `history` holds the inputs of the rows before these, oldest first.
-    fn convolve(self, rows: Range<usize>, history: &mut [f32], kept: &mut Activations) {
+    fn convolve<const TAPS: usize>(self, rows: Range<usize>, history: &mut [f32], kept: &mut Activations) {
         let Self { simd, config, block, .. } = self;
         let (channels, earlier) = (config.convolved(), config.conv - 1);
         let inputs = kept.projected.band(config.inner()..config.inner() + channels);
@@ -117,19 +123,22 @@ impl<S: Simd> Layer<'_, S> {
         vectorised!(simd, {
             let bias = &block.conv_bias.row(0)[..channels];
             for (step, row) in rows.clone().enumerate() {
-                let mut taps = [(bias, bias); MAX_TAPS];
-                for (tap, (input, weight)) in taps[..=earlier].iter_mut().enumerate() {
-                    *weight = block.conv.row(tap);
+                let mut taps = [(bias, bias); TAPS];
+                for (tap, (input, weight)) in taps.iter_mut().enumerate() {
+                    let tap = tap.min(earlier);
+                    *weight = &block.conv.row(tap)[..channels];
                     *input = match step + tap < earlier {
-                        true => &history[(step + tap) * channels..],
+                        true => &history[(step + tap) * channels..][..channels],
                         false => inputs.part(row + tap - earlier, 0, channels),
                     };
                 }
-                let (convolved, xbc) = (convolved.row_mut(row), xbc.row_mut(row));
+                let (convolved, xbc) = (&mut convolved.row_mut(row)[..channels], &mut xbc.row_mut(row)[..channels]);
                 for at in simd.steps(0..channels) {
                     let mut sum = simd.load(bias, at);
-                    for (input, weight) in &taps[..=earlier] {
-                        sum = simd.load(input, at).mul_add(simd.load(weight, at), sum);
+                    for (tap, (input, weight)) in taps.iter().enumerate() {
+                        if tap <= earlier {
+                            sum = simd.load(input, at).mul_add(simd.load(weight, at), sum);
+                        }
                     }
                     sum.store(convolved, at);
                     sum.silu().store(xbc, at);

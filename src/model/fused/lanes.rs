@@ -1,6 +1,6 @@
 //! A SIMD vector with arithmetic operators, and the elementary functions on it.
 
-use std::f32::consts::{FRAC_2_SQRT_PI, LOG2_E, SQRT_2};
+use std::f32::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, SQRT_2};
 use std::iter::StepBy;
 use std::ops::{Add, Div, Mul, Range, Sub};
 
@@ -147,19 +147,17 @@ impl<S: Simd> Lanes<S> {
     /// Saturates at e^±50, far enough from the denormal numbers, which are slow.
     #[inline(always)]
     pub fn exp(self) -> Self {
-        // Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits.
-        const ROUNDER: f32 = 1.5 * (1 << 23) as f32 + 127.0;
-        // ln 2 in two parts, the first of which multiplies exactly.
-        const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+        // Adding this rounds to a whole number, and leaves it in the lowest bits.
+        const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+        // Fitted to 2^x between -1/2 and 1/2, where it is within 1e-7 of it.
+        const POWER_OF_2: [f32; 6] = [1.326_472_7e-3, 9.671_513e-3, 5.550_733_6e-2, 0.240_222_42, LN_2 - 1.8e-7, 1.0];
 
         let simd = self.0;
         let x = Self(simd, simd.min_f32s(self.1, simd.splat_f32s(50.0))).max(simd.splat(-50.0));
         let rounded = x.mul_add(simd.splat(LOG2_E), simd.splat(ROUNDER));
-        let whole = rounded - simd.splat(ROUNDER);
-        let rest = whole.mul_add(simd.splat(-LN_2[1]), whole.mul_add(simd.splat(-LN_2[0]), x));
-        let power = simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(rounded.1), simd.splat_u32s(23));
-        let taylor = rest.polynomial([1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0]);
-        taylor * Self(simd, simd.transmute_f32s_u32s(power))
+        let fraction = x.mul_add(simd.splat(LOG2_E), simd.splat(ROUNDER) - rounded).polynomial(POWER_OF_2);
+        let exponent = simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(rounded.1), simd.splat_u32s(23));
+        Self(simd, simd.transmute_f32s_u32s(simd.add_u32s(simd.transmute_u32s_f32s(fraction.1), exponent)))
     }
 
     #[inline(always)]

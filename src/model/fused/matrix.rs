@@ -8,7 +8,7 @@ use super::lanes::{Vectors, vectorised};
 use crate::model::Array;
 
 /// Numbers in a cache line, and in the widest vector.
-const LINE: usize = 16;
+pub(super) const LINE: usize = 16;
 /// Columns in a panel.
 pub(super) const PANEL: usize = 3 * LINE;
 

@@ -18,15 +18,20 @@ fn deviation(actual: &[Tensor], expected: &[Tensor]) -> f64 {
 struct Watched {
     inner: FusedScorer,
     architecture: Architecture,
-    cached: HashMap<Slot, usize>,
+    /// The tokens that each slot holds, and the most that it has held.
+    cached: HashMap<Slot, (usize, usize)>,
     /// All tokens scored, and the most bytes that were cached at once.
     tally: Arc<Mutex<(usize, usize)>>,
 }
 
 impl Scorer for Watched {
     fn score(&mut self, batch: &Batch, explain_above: f32, out: &mut Scores) -> Result<()> {
-        batch.runs().iter().for_each(|run| *self.cached.entry(run.slot).or_default() += run.len);
-        let bytes: usize = self.cached.values().map(|&tokens| self.architecture.memory_bytes(tokens)).sum();
+        for run in batch.runs() {
+            let (held, most) = self.cached.entry(run.slot).or_default();
+            *held = run.len + if run.fresh { 0 } else { *held };
+            *most = *held.max(most);
+        }
+        let bytes: usize = self.cached.values().map(|&(_, most)| self.architecture.memory_bytes(most)).sum();
         let mut tally = self.tally.lock().unwrap();
         *tally = (tally.0 + batch.tokens().len(), tally.1.max(bytes));
         self.inner.score(batch, explain_above, out)
@@ -55,6 +60,22 @@ fn caches_stay_within_the_budget_and_only_eviction_scores_a_token_twice() {
     assert_eq!(tally_within(5 * each), (500, 5 * each));
     let (tokens, bytes) = tally_within(2 * each);
     assert!(tokens > 500 && bytes <= 2 * each, "{tokens} tokens, {bytes} bytes");
+}
+
+#[test]
+fn streams_that_take_turns_replay_only_the_caches_that_do_not_fit() {
+    let case = Case::new(Architecture::Gpt(GPT), 1);
+    let (tally, architecture) = (Arc::default(), case.architecture.clone());
+    let (inner, budget) = (case.fused(instruction_sets(&architecture)[0]), 4 * architecture.memory_bytes(8));
+    let watched = Watched { inner, architecture, cached: HashMap::new(), tally: Arc::clone(&tally) };
+    let mut scorer = bounded(watched, &case.architecture, &case.shape, 5, budget);
+    for fresh in [true, false] {
+        let mut batch = Batch::default();
+        (0..5).for_each(|slot| batch.push(Slot(slot), fresh, &[TokenId { field: 0, value: 0 }; 4]));
+        scorer.score(&batch, f32::INFINITY, &mut Scores::default()).unwrap();
+    }
+    // The first stream was evicted for the fifth, and takes the room of that one in turn.
+    assert_eq!(*tally.lock().unwrap(), (5 * 8 + 2 * 4, budget));
 }
 
 proptest! {
