@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::detect::Model;
+use crate::detect::classifier::{Classifier, Encoding, Syllabus};
 use crate::report::text::plain;
 use crate::serve::client::{Client, Options};
 use crate::serve::proto::RollbackModelRequest;
@@ -32,7 +33,7 @@ enum Command {
   airlint model show site.safetensors
   airlint model show --preset tiny --json")]
     Show {
-        /// A checkpoint [default: the built-in model]
+        /// A checkpoint or a classifier [default: the built-in model]
         file: Option<PathBuf>,
         /// A preset of `airlint train`, counted with its tokenizer's usual vocabulary
         #[arg(long, value_name = "NAME", conflicts_with = "file")]
@@ -80,7 +81,10 @@ fn show(file: Option<PathBuf>, preset: Option<String>, json: bool) -> Result<()>
     let is_preset = |file: &Path| file != "default" && !file.exists() && Preset::named(&file.to_string_lossy()).is_ok();
     ensure!(!file.as_deref().is_some_and(is_preset), "that is a preset and no file: put --preset before it");
     let description = match preset {
-        None => Model::named(file.as_deref())?.describe(),
+        None => match (Model::named(file.as_deref()), file) {
+            (Err(error), Some(file)) => describe(&Classifier::load(&file).map_err(|_| error)?)?,
+            (model, _) => model?.describe(),
+        },
         Some(name) => {
             let preset = Preset::named(&name)?;
             let mut description: serde_json::Value = serde_json::from_str(&serde_json::to_string(&preset)?)?;
@@ -91,4 +95,15 @@ fn show(file: Option<PathBuf>, preset: Option<String>, json: bool) -> Result<()>
     let text = if json { description.to_string() } else { serde_yaml::to_string(&description)? };
     let mut out = std::io::stdout().lock();
     Ok(text.lines().try_for_each(|line| writeln!(out, "{}", plain(line)))?)
+}
+
+fn describe(classifier: &Classifier) -> Result<serde_json::Value> {
+    let (checkpoint, Syllabus { labels, encoding, provenance, .. }) = (classifier.checkpoint(), classifier.syllabus());
+    Ok(json!({
+        "architecture": checkpoint.architecture,
+        "parameters": checkpoint.architecture.parameters(&checkpoint.shape)?,
+        "reads": if let Encoding::Frames(_) = encoding { "captures" } else { "tables" },
+        "labels": labels,
+        "provenance": provenance,
+    }))
 }

@@ -76,6 +76,16 @@ fn a_near_miss_is_taken_or_named() {
 }
 
 #[test]
+fn a_classifier_is_described_like_any_model() {
+    let site = site();
+    site.write("rows.csv", "colour,label\nred,hot\nblue,cold\n");
+    output_of(&mut site.airlint("teach rows.csv --preset tiny --pretrain-steps 0 --steps 1 --out rows"));
+    let shown = output_of(&mut site.airlint("model show rows --json"));
+    assert!(shown.contains(r#""labels":["cold","hot"]"#) && shown.contains(r#""reads":"tables""#), "{shown}");
+    assert!(refusal(&mut site.airlint("model show a.pcap")).contains("not a safetensors file"));
+}
+
+#[test]
 fn a_quiet_scan_says_when_it_had_nothing_to_judge() {
     let site = site();
     let said = |arguments| messages(&mut site.airlint(arguments), true);
