@@ -29,19 +29,37 @@ pub struct Config {
 impl Config {
     pub fn load(path: &Path) -> Result<Config> {
         let read = || {
-            let mut text = String::new();
-            std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_string(&mut text)?;
-            ensure!(text.len() as u64 <= MAX_BYTES, "the file is larger than 1 MiB");
+            let mut bytes = Vec::new();
+            std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+            ensure!(bytes.len() as u64 <= MAX_BYTES, "the file is larger than 1 MiB");
+            let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+            ensure!(!is_garbled, "it is not Unicode text; save it as UTF-8");
             Config::parse(&text)
         };
         read().with_context(|| format!("cannot read the settings {path:?}"))
     }
 
     fn parse(text: &str) -> Result<Config> {
-        let plain = |error: serde_yaml::Error| anyhow!(error.to_string().replace(char::is_control, "\u{fffd}"));
+        let plain = |error: serde_yaml::Error| {
+            anyhow!(error.to_string().replace(char::is_control, "\u{fffd}") + &unseen_fault(text).unwrap_or_default())
+        };
         let config: Option<Config> = serde_yaml::from_str(text).map_err(plain)?;
         Ok(config.unwrap_or_default())
     }
+}
+
+/// What typing or pasting leaves in a file, and the parser's own message does not name.
+fn unseen_fault(text: &str) -> Option<String> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let fault = match line.split('#').next()? {
+            line if line.trim().is_empty() => return None,
+            line if line.trim_start_matches(' ').starts_with('\t') => "is indented with a tab: use spaces",
+            line if line.contains('\u{a0}') => "has a no-break space: type a plain one",
+            line if line.starts_with("```") => "is a Markdown fence: delete it",
+            _ => return None,
+        };
+        Some(format!(". Line {number} {fault}"))
+    })
 }
 
 #[cfg(all(test, feature = "torch"))]
@@ -64,12 +82,28 @@ mod tests {
     }
 
     #[test]
+    fn a_file_is_read_as_windows_saves_it() {
+        let load = |bytes: &[u8]| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            Config::load(file.path()).map(|config| config.detect.ssids).map_err(|error| format!("{error:#}"))
+        };
+        let text = "\u{feff}detect:\r\n  ssids: [café, 007]\r\n";
+        assert_eq!(load(text.as_bytes()).unwrap(), ["café", "007"]);
+        assert_eq!(load(&Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap(), ["café", "007"]);
+        assert!(load(b"detect: {ssids: [caf\xe9]}").unwrap_err().contains("save it as UTF-8"));
+    }
+
+    #[test]
     fn a_mistake_is_named_with_its_place() {
         for (text, expected) in [
             ("daemon:\n  store:\n    keep_dais: 3", "daemon.store: unknown field `keep_dais`"),
             ("daemon:\n  store:\n    keep_days: 0", "line 3"),
             ("daemon:\n  sources:\n    - {interface: a, file: b}", "exactly one of"),
             ("daemon:\n  sources:\n    - udp: {listen: '0.0.0.0:1', format: tzsp}", "missing field `senders`"),
+            ("detect:\n\tssids: [a]", "Line 2 is indented with a tab"),
+            ("#\u{a0}a\ndetect:\n  ssids:\u{a0}[a]", "Line 3 has a no-break space"),
+            ("```yaml\ndetect:\n```", "Line 1 is a Markdown fence"),
             ("detect: {\"\\e[2J\": 1}", "\u{fffd}[2J"),
         ] {
             let error = Config::parse(text).unwrap_err().to_string();

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 use serde::{Deserialize, Serialize};
 
 use super::Alert;
@@ -69,9 +70,11 @@ impl Settings {
         self.mute_fields.iter().filter_map(|field| parse(field)).collect()
     }
 
-    /// `ssid` is escaped, as in an alert.
+    /// `ssid` is escaped, as in an alert. Nobody can see whether an accent is stored apart from its letter.
     pub(super) fn lists(&self, ssid: &str) -> bool {
-        self.ssids.iter().any(|listed| Value::Text(listed.as_bytes()).to_string() == ssid)
+        let (joined, apart) = (ComposingNormalizerBorrowed::new_nfc(), DecomposingNormalizerBorrowed::new_nfd());
+        let mut names = self.ssids.iter().flat_map(|name| [name.into(), joined.normalize(name), apart.normalize(name)]);
+        names.any(|name| Value::Text(name.as_bytes()).to_string() == ssid)
     }
 
     /// An alert for a whole channel concerns every network on it.
@@ -85,4 +88,19 @@ impl Settings {
 
 fn parse(field: &str) -> Option<Name> {
     Name::parse(&field.trim().to_ascii_lowercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listed_name_matches_however_its_accents_are_stored() {
+        let lists = |listed: &str, sent: &[u8]| {
+            Settings { ssids: vec![listed.into()], ..Settings::default() }.lists(&Value::Text(sent).to_string())
+        };
+        assert!(lists("café", "cafe\u{301}".as_bytes()) && lists("cafe\u{301}", "café".as_bytes()));
+        assert!(lists(r"caf\xe9", b"caf\xe9"));
+        assert!(!lists("café", b"cafe") && !lists("café", "Café".as_bytes()));
+    }
 }

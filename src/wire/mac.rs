@@ -40,10 +40,11 @@ pub struct ParseMacError(String);
 impl FromStr for Mac {
     type Err = ParseMacError;
 
-    /// Takes `02:11:22:33:44:55`, `02-11-22-33-44-55`, `0211.2233.4455`, `021122-334455` and `021122334455`.
+    /// Takes `02:11:22:33:44:55`, `02-11-22-33-44-55`, `0211.2233.4455`, `021122-334455` and `021122334455`,
+    /// and SNMP's `02 11 22 33 44 55` and `0x021122334455`.
     fn from_str(text: &str) -> Result<Mac, ParseMacError> {
         let error = || ParseMacError(text.to_owned());
-        let groups: Vec<&str> = text.trim().split([':', '-', '.']).collect();
+        let groups: Vec<&str> = text.trim().trim_start_matches("0x").split([':', '-', '.', ' ']).collect();
         let width = 12 / groups.len();
         // macOS and `ether_ntoa` leave out the leading zero of a byte.
         let widths = if width == 2 { 1..=2 } else { width..=width };
@@ -78,7 +79,9 @@ mod tests {
 
     #[test]
     fn reads_every_usual_spelling() {
-        for text in ["02:0A:22:33:44:ff", "02-0a-22-33-44-FF", "020a.2233.44ff", "020a223344ff", "2:a:22:33:44:ff"] {
+        let spellings = "02:0A:22:33:44:ff,02-0a-22-33-44-FF,020a.2233.44ff,020a-2233-44ff,020a22-3344ff,020a223344ff,\
+                         2:a:22:33:44:ff,02 0A 22 33 44 FF ,0x020a223344ff";
+        for text in spellings.split(',') {
             assert_eq!(text.parse::<Mac>().unwrap().to_string(), "02:0a:22:33:44:ff");
         }
         for text in

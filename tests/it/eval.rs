@@ -140,6 +140,13 @@ fn labels_are_read_as_people_save_them() {
     };
     let sheet = "\u{feff}Lobby, May;;\r\n;;\r\nLabel;FRAME;Bssid;Station;Path;Field;Note\r\n".to_string();
     assert_eq!(eval(rows.iter().map(typed).fold(sheet, |sheet, row| sheet + &row)), expected);
+    assert_eq!(
+        eval(plain.replace("\t18\t", "\t１８\t").replace("\t7\t", "\t7,00E+00\t") + "Total\t\t\t\t25\t"),
+        expected
+    );
+    let french =
+        plain.replacen("\tap_full\t", "\tAccès refusé\t", 1).replace("\tap_full\t", "\tacce\u{300}s_refuse\u{301}\t");
+    assert_eq!(eval(french)["faults"]["accès_refusé"]["links"], 2);
     assert_eq!(eval(plain.replace('\t', ",").replace('\n', "\r")), expected);
     assert_eq!(eval(Vec::from_iter(format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes))), expected);
 }
@@ -155,6 +162,7 @@ fn a_bad_row_is_refused_with_its_line() {
         (3, "", "has no label"),
         (3, "*healthy*", "may hold only"),
         (4, "soon", "not a frame's number"),
+        (4, "2.000", "not a frame's number"),
         (5, "status", "no field is called"),
     ] {
         let mut row = rows[1].clone();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use csv::StringRecord;
 
-use super::sheet::{Row, Sheet, Text};
+use super::sheet::{Row, Sheet, Text, fold};
 use crate::token::Name;
 use crate::wire::Mac;
 
@@ -54,6 +54,11 @@ fn has(names: &[String], name: &str) -> bool {
     names.iter().any(|other| other == name)
 }
 
+/// Whether it may be written with thousands, as `2.000` is.
+fn is_grouped(number: &str) -> bool {
+    number.rsplit_once(['.', ',']).is_some_and(|(_, digits)| digits.len() == 3 && digits.parse::<u16>().is_ok())
+}
+
 fn label(sheet: &Sheet, row: &StringRecord, folder: &Path, place: String) -> Result<Label> {
     let cell = |name: &str| {
         let cell = row.get(sheet.column(name)?)?;
@@ -62,17 +67,20 @@ fn label(sheet: &Sheet, row: &StringRecord, folder: &Path, place: String) -> Res
     let needed = |name| cell(name).with_context(|| format!("the row has no {name}"));
     let capture = folder.join(needed("path")?.replace('\\', "/"));
     let frame = |text: &str| {
-        let number = text.trim_end_matches(".0").parse().ok().filter(|&number| number > 0);
-        number.with_context(|| format!("{text:?} is not a frame's number: count from 1, or write -"))
+        let number = fold(text).replace(',', ".").parse::<f64>().ok();
+        let number = number.filter(|&number| number >= 1.0 && number.fract() == 0.0 && !is_grouped(text));
+        number
+            .map(|number| number as u64)
+            .with_context(|| format!("{text:?} is not a frame's number: count from 1, or write -"))
     };
     let field = |text: &str| {
-        Name::parse(&text.to_lowercase())
+        Name::parse(&fold(text))
             .with_context(|| format!("no field is called {text:?}: copy its name from an alert, or write -"))
     };
-    let category = needed("label")?.to_lowercase().replace(|c: char| c.is_whitespace() || c == '-', "_");
+    let category = fold(needed("label")?).replace(|c: char| c.is_whitespace() || c == '-', "_");
     // Any other word is a fault, so `*healthy*` must not pass for one.
-    let is_plain = category.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    ensure!(is_plain, "the label {category:?} may hold only the letters a to z, digits and _");
+    let is_plain = category.chars().all(|c| c.is_alphanumeric() || c == '_');
+    ensure!(is_plain, "the label {category:?} may hold only letters, digits and _");
     Ok(Label {
         place,
         station: cell("station").map(str::parse).transpose()?,
@@ -80,7 +88,7 @@ fn label(sheet: &Sheet, row: &StringRecord, folder: &Path, place: String) -> Res
         category,
         frame: cell("frame").map(frame).transpose()?,
         field: cell("field").map(field).transpose()?,
-        group: cell("group").map(str::to_lowercase),
+        group: cell("group").map(fold),
         capture: capture
             .canonicalize()
             .with_context(|| format!("cannot find {capture:?} (paths start at the labels' folder)"))?,

@@ -19,7 +19,7 @@ pub use self::figures::Figures;
 use self::figures::{Verdict, ratio};
 pub(super) use self::labels::{Label, names_captures};
 pub use self::metrics::Metrics;
-pub(super) use self::sheet::{Sheet, Text};
+pub(super) use self::sheet::{Sheet, Text, fold};
 use self::trial::{Trial, Witness, addresses};
 use crate::detect::classifier::HEALTHY;
 use crate::detect::{self, Detector, Engine, Finder};

@@ -4,10 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
+use icu_normalizer::ComposingNormalizerBorrowed;
 
 /// How far down the header may be.
 const TITLE_ROWS: usize = 100;
 const TITLE_BYTES: usize = 1 << 20;
+/// What a row of units may hold, besides signs and anything in brackets.
+const UNITS: &str = "s sec seconds ms us μs ns b byte bytes bit bits db dbm hz mhz ghz mbps mb/s mbit/s count text";
+const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 /// A file's text, with one kind of line end: the reader's own count of lines goes wrong on the others.
 pub struct Text(String);
@@ -17,7 +21,7 @@ pub struct Sheet<'a> {
     delimiter: u8,
     /// The header's place among the rows.
     index: usize,
-    /// In lower case.
+    /// As [`fold`] spells them.
     pub header: Vec<String>,
 }
 
@@ -53,16 +57,21 @@ impl Sheet<'_> {
         self.header.iter().position(|column| column == name)
     }
 
-    /// Without empty rows and repeats of the header.
+    /// Without empty rows, repeats of the header, a first row of units and a last row of totals.
     pub fn rows(&self) -> impl Iterator<Item = Row> {
-        let is_header = |row: &StringRecord| row.iter().zip(&self.header).all(|(a, b)| a.eq_ignore_ascii_case(b));
+        let is_header = |row: &StringRecord| row.iter().zip(&self.header).all(|(cell, name)| fold(cell) == *name);
         let is_data = move |row: &StringRecord| row.iter().any(|cell| !cell.is_empty()) && !is_header(row);
-        records(self.text, self.delimiter).skip(self.index + 1).filter(is_data).filter_map(|row| {
-            // A row's position is that of the empty lines before it.
-            let at = row.position()?;
-            let empty = self.text.as_bytes()[at.byte() as usize..].iter().take_while(|&&byte| byte == b'\n').count();
-            Some((at.line() + empty as u64, row))
-        })
+        let mut rows = records(self.text, self.delimiter).skip(self.index + 1).filter(is_data).peekable();
+        rows.next_if(|row| row.iter().all(is_unit));
+        std::iter::from_fn(move || rows.next().filter(|row| rows.peek().is_some() || !is_total(row))).filter_map(
+            |row| {
+                // A row's position is that of the empty lines before it.
+                let at = row.position()?;
+                let empty =
+                    self.text.as_bytes()[at.byte() as usize..].iter().take_while(|&&byte| byte == b'\n').count();
+                Some((at.line() + empty as u64, row))
+            },
+        )
     }
 }
 
@@ -73,5 +82,25 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
 }
 
 fn names(row: &StringRecord) -> Vec<String> {
-    row.iter().map(str::to_lowercase).collect()
+    row.iter().map(fold).collect()
+}
+
+/// One spelling for text that differs only in case, in width, or in how its accents are stored.
+pub fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.trim().to_ascii_lowercase();
+    }
+    ComposingNormalizerBorrowed::new_nfkc().normalize(text).trim().to_lowercase()
+}
+
+fn is_unit(cell: &str) -> bool {
+    let is_bracketed = cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
+    !cell.contains(char::is_numeric)
+        && (is_bracketed || !cell.contains(char::is_alphabetic) || UNITS.split(' ').any(|unit| unit == fold(cell)))
+}
+
+fn is_total(row: &StringRecord) -> bool {
+    let mut filled = row.iter().filter(|cell| !cell.is_empty());
+    filled.next().is_some_and(|first| TOTALS.contains(&fold(first).trim_end_matches(':')))
+        && filled.all(|cell| !cell.contains(char::is_alphabetic))
 }

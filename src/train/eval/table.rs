@@ -57,8 +57,12 @@ impl Report {
         }
         for (name, category) in rows {
             // Long names tend to differ at their ends.
-            let excess = (name.len() + 2).saturating_sub(NAME_WIDTH);
-            let name = if excess > 0 { format!("…{}", &name[excess + 1..]) } else { name.into() };
+            let excess = (name.chars().count() + 2).saturating_sub(NAME_WIDTH);
+            let name = if excess > 0 {
+                format!("…{}", String::from_iter(name.chars().skip(excess + 1)))
+            } else {
+                name.into()
+            };
             let cells = columns.iter().map(|column| cell(value(category, column), column.1.2));
             row(f, &format!("  {name}"), &category.links.to_string(), cells)?;
         }

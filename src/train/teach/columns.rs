@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 
 use crate::report::text::plain;
-use crate::train::eval::Sheet;
+use crate::train::eval::{Sheet, fold};
 
 const MAX_COLUMNS: usize = 1024;
 
@@ -129,10 +129,6 @@ impl Columns {
     }
 }
 
-fn fold(name: &str) -> String {
-    name.trim().to_lowercase()
-}
-
 fn leaks(name: &str) -> bool {
     let roles = [&LABELS[..], &RECORDINGS, &TIMES, &[GROUP]].into_iter().chain(FLOWS).flatten().copied();
     roles.chain(LEAKS.split_whitespace()).any(|pattern| match pattern.split_once('*') {
@@ -143,21 +139,24 @@ fn leaks(name: &str) -> bool {
 
 /// `0`, `0.0`, `0,0`, `0x0000` and `False` are one value. Edge-IIoTset writes one in normal rows and another in attacks.
 pub(super) fn spelling(cell: &str) -> String {
-    let cell = cell.trim_matches('"').to_lowercase();
+    let cell = fold(cell.trim_matches('"'));
     let number = match (cell.as_str(), cell.strip_prefix("0x")) {
         ("false", _) => Some(0.0),
         ("true", _) => Some(1.0),
         (_, Some(digits)) => u32::from_str_radix(digits, 16).ok().map(f64::from),
         // A longer run of digits is bytes, and no number would hold them all.
         _ if cell.len() > 15 && cell.bytes().all(|byte| byte.is_ascii_digit()) => None,
-        _ => cell
-            .replace(',', ".")
-            .replace(char::is_whitespace, "")
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite()),
+        _ => number(&cell),
     };
     number.map_or(cell, |number| (number + 0.0).to_string())
+}
+
+/// Spreadsheets write -5 also with a typographic minus, as `(5)` and as `5-`.
+fn number(cell: &str) -> Option<f64> {
+    let cell = cell.replace(',', ".").replace('\u{2212}', "-").replace(char::is_whitespace, "");
+    let negated = cell.strip_suffix('-').or_else(|| cell.strip_prefix('(')?.strip_suffix(')'));
+    let number: f64 = negated.unwrap_or(&cell).parse().ok()?;
+    number.is_finite().then_some(if negated.is_some() { -number } else { number })
 }
 
 /// A label in lower case, with `_` for each run of anything but letters and digits. A number, or a sign, stays as it is.
@@ -171,6 +170,7 @@ pub(super) fn label(cell: &str) -> String {
 
 /// The time of day in a date, or a plain number of seconds; and whether it was the former.
 pub(super) fn seconds(cell: &str) -> Option<(f64, bool)> {
+    let cell = &fold(cell);
     let clock = cell.split(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).find(|part| part.contains(':'));
     let add = |sum: f64, part: &str| Some(60.0 * sum + part.replace(',', ".").parse::<f64>().ok()?);
     Some((clock.unwrap_or(cell).split(':').try_fold(0.0, add)?, clock.is_some()))
@@ -207,6 +207,13 @@ mod tests {
     fn labels_that_differ_stay_apart_and_spellings_of_one_meet() {
         assert_eq!(["-1", "1", "1.5", "15", "+", "-"].map(label), ["-1", "1", "1.5", "15", "+", "-"]);
         assert_eq!(["Port Scan", "port-scan", "1.0", ""].map(label), ["port_scan", "port_scan", "1", ""]);
+    }
+
+    #[test]
+    fn a_value_has_one_spelling_however_it_was_typed() {
+        assert_eq!(["-42.5", "\u{2212}42,5", "(42.5)", "42.5-", "-４２.５"].map(spelling), ["-42.5"; 5]);
+        assert_eq!(["Refusé", "refuse\u{301}", "ＲＥＦＵＳÉ"].map(label), ["refusé"; 3]);
+        assert_eq!(["(none)", "-", "a-"].map(spelling), ["(none)", "-", "a-"]);
     }
 
     #[test]

@@ -13,7 +13,7 @@ use super::columns::{self, Grouping, Roles, spelling};
 use super::dataset::{Case, Example, MAX_BYTES, Questions};
 use crate::detect::classifier::{Cells, Line, Owner, Scope, Track, Word};
 use crate::report::text::plain;
-use crate::train::eval::{Sheet, Text};
+use crate::train::eval::{Sheet, Text, fold};
 
 /// Without a column that names recordings, a new one begins when the time steps by seconds outside this range.
 const CONTINUOUS: std::ops::Range<f64> = -1.0..600.0;
@@ -104,9 +104,9 @@ impl Tables {
             if let Some((now, _)) = time(&row) {
                 stretch += usize::from(before.replace(now).is_some_and(|before| !CONTINUOUS.contains(&(now - before))));
             }
-            let name = roles.recording.map_or_else(|| format!("{path:?} {stretch}"), |at| row[at].to_lowercase());
+            let name = roles.recording.map_or_else(|| format!("{path:?} {stretch}"), |at| fold(&row[at]));
             let recording = *named.entry(name).or_insert_with_key(|name| {
-                let group = roles.group.map(|at| row[at].to_lowercase()).filter(|group| !group.is_empty());
+                let group = roles.group.map(|at| fold(&row[at])).filter(|group| !group.is_empty());
                 let next = self.groups.len();
                 let group = *self.groups.entry(group.unwrap_or_else(|| name.clone())).or_insert(next);
                 self.recordings.push(Recording { group, rows: Vec::new() });

@@ -71,6 +71,10 @@ fn rows_are_read_as_spreadsheets_save_them_and_misfits_are_counted() {
     let unlabelled = Vec::from_iter(rows.iter().map(|row| row.rsplit_once(',').unwrap().0.to_uppercase()));
     assert_eq!(classify(unlabelled.join("\r").as_bytes()), expected);
 
+    let summed = format!("{HEADER}\n(s),,,,,-,Bytes,,,,\n{}\nTotal,,,,,960,61.5,,0,20,", rows[1..].join("\n"));
+    assert_eq!(classify(summed.replace("2.5", "２.５").as_bytes()), expected);
+    assert_eq!(messages(&mut folder.airlint("classify new.csv --classifier it"), true), "");
+
     let shifted = format!("6.0,{}", rows[1].split_once(',').unwrap().1);
     assert_eq!(classify(format!("{plain}\n{shifted}\n{},1\n1,2\n", rows[1]).as_bytes()), expected);
     let said = messages(&mut folder.airlint("classify new.csv --classifier it"), true);
