@@ -1,5 +1,6 @@
 //! One attempt to join: how far it has got, and whether it has failed.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,9 @@ use crate::wire::Field;
 
 /// A client that gets no M1 gives up within this time. After longer, a whole connection may have passed unheard.
 const KEY_TIMEOUT: Duration = Duration::from_secs(16);
+/// When wpa_supplicant, and so Android, gives up on M1.
+const SUPPLICANT_TIMEOUT: Range<Duration> = Duration::from_millis(9_900)..Duration::from_millis(10_400);
+const HANDSHAKE_TIMEOUT: u16 = 15;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
@@ -40,6 +44,10 @@ pub(super) struct Attempt {
     pub doubted: bool,
     /// This machine dropped frames during it.
     pub lossy: bool,
+    /// The source has delivered no data frame, so it may be unable to hear M1.
+    pub blind: bool,
+    /// A failure that such a source cannot prove from one attempt.
+    pub suspected: Option<Failure>,
     /// It has been through a silence.
     pub waited: bool,
     /// The frame after which the key exchange was due.
@@ -61,7 +69,8 @@ impl Attempt {
                 if ending.timeout().is_some_and(|after| after <= KEY_TIMEOUT) && hears_station && hears_ap =>
             {
                 let frame = self.admitted.as_ref().filter(|_| self.admission.needs_keys == Some(true));
-                frame.map(|frame| Symptom::NoFirstKey.at(Stage::KeyExchange, frame, None))
+                self.suspected = frame.map(|frame| Symptom::NoFirstKey.at(Stage::KeyExchange, frame, None));
+                self.suspected.take_if(|_| !self.blind || is_key_timeout(ending))
             }
             Phase::Eap => self.eap.judge(ending, hears_station && hears_ap),
             Phase::Keys => self.handshake.judge(ending, hears_station),
@@ -77,6 +86,7 @@ impl Attempt {
     pub fn unfinished(&self, times: u8, dismissal: Option<(&Arc<FrameEvent>, Option<u16>)>) -> Option<Failure> {
         match self.phase {
             _ if self.failed || self.joined || self.lossy || self.spoke != [true; 2] => None,
+            _ if self.suspected.is_some() => self.suspected.clone(),
             Phase::Authenticating => self.admission.group_refusal.clone(),
             Phase::Associating if dismissal.is_none() => self.admission.ignored_after(2),
             Phase::Associating | Phase::Admitted => dismissal.map(|(frame, reason)| {
@@ -99,4 +109,10 @@ impl Attempt {
             Phase::Admitted | Phase::Connected => true,
         }
     }
+}
+
+/// Whether a disconnect shows by itself that no keys were exchanged.
+fn is_key_timeout(ending: Ending) -> bool {
+    let Ending::Disconnected { by_ap, reason, after } = ending else { return false };
+    reason == Some(HANDSHAKE_TIMEOUT) || !by_ap && SUPPLICANT_TIMEOUT.contains(&after)
 }

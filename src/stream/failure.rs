@@ -169,6 +169,10 @@ impl<T> Recent<T> {
         self.0.len() as u8
     }
 
+    pub fn is_over(&self, now: Clock) -> bool {
+        self.0.back().is_none_or(|&(at, _)| now.since(at) > Self::SPAN)
+    }
+
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &(Clock, T)> + ExactSizeIterator {
         self.0.iter()
     }

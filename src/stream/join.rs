@@ -88,6 +88,10 @@ impl Join {
         self.attempt.lossy = true;
     }
 
+    pub fn note_blindness(&mut self, blind: bool) {
+        self.attempt.blind = blind;
+    }
+
     /// Whatever comes after so long is not part of the same attempt.
     pub fn forget_attempt(&mut self) {
         if self.attempt.phase != Phase::Connected {

@@ -141,6 +141,7 @@ impl Streams {
         if lossy || misses_keys {
             station.join.note_loss();
         }
+        station.join.note_blindness(!self.has_data);
         let stage_before = station.join.stage();
         let step = match Step::of(kind, from, &digest, stage_before) {
             Step::EapResult if station.join.is_wps() => Step::WpsResult,
@@ -224,6 +225,9 @@ impl Streams {
 
     /// Notes an association, and counts the station's recent returns to a BSS that it had left.
     fn roam(&mut self, link: Link, now: Clock) -> u8 {
+        while self.roams.iter().next().is_some_and(|(_, recent)| recent.is_over(now)) {
+            self.roams.remove_lru();
+        }
         let mut recent = self.roams.remove(&link.station).unwrap_or_default();
         recent.push(now, link.bssid);
         let mut path: Vec<_> = recent.iter().map(|&(_, bssid)| bssid).collect();

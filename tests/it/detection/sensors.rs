@@ -1,8 +1,6 @@
 //! What a sensor does to healthy traffic raises no alert.
 
-use std::time::Duration;
-
-use super::run::{Updates, detector, events_of, packets_of, recorded};
+use super::run::{Updates, detector, events_of, mpdu, packets_of, recorded};
 use crate::capture::Owned;
 
 fn assert_quiet(change: impl Fn(Vec<Owned>) -> Vec<Owned>) {
@@ -16,15 +14,11 @@ fn assert_quiet(change: impl Fn(Vec<Owned>) -> Vec<Owned>) {
 }
 
 #[test]
-fn two_radios_that_hear_the_same_air() {
-    for lag in [0, 30].map(Duration::from_millis) {
-        assert_quiet(|packets| {
-            let copy = |packet: &Owned, lag| Owned { time: packet.time + lag, data: packet.data.clone(), ..*packet };
-            let mut both: Vec<_> = packets.iter().flat_map(|p| [copy(p, Duration::ZERO), copy(p, lag)]).collect();
-            both.sort_by_key(|packet| packet.time);
-            both
-        });
-    }
+fn a_filter_that_keeps_only_management_frames() {
+    assert_quiet(|mut packets| {
+        packets.retain(|packet| mpdu(packet).unwrap().frame.kind().is_management());
+        packets
+    });
 }
 
 #[test]
