@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Clock;
+use super::link::COPY_WINDOW;
 use crate::wire::{Frame, Kind};
 
 /// New content must be heard this often, so that one garbled beacon is no change.
@@ -97,7 +98,7 @@ impl Bss {
             self.ssid = Some(advert.ssid.into());
         }
         // A probe response may rightly differ from the beacon: it names a hidden network, and answers its asker.
-        if kind != Kind::Beacon || advert.malformed {
+        if kind != Kind::Beacon || advert.malformed || self.is_copy(advert.timer, now) {
             return None;
         }
         self.follow_timer(advert.timer, now);
@@ -120,6 +121,11 @@ impl Bss {
             self.flips = 0;
         }
         Some(twin)
+    }
+
+    /// Whether a second radio has heard the last beacon too. A timer of zero is not running.
+    fn is_copy(&self, timer: Duration, now: Clock) -> bool {
+        !timer.is_zero() && self.timers[0].is_some_and(|(last, at)| last == timer && now.since(at) < COPY_WINDOW)
     }
 
     fn follow_timer(&mut self, timer: Duration, now: Clock) {

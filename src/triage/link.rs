@@ -9,7 +9,7 @@ use crate::wire::Frame;
 /// A retransmission follows its original within this time.
 const RETRY_WINDOW: Duration = Duration::from_millis(500);
 /// A copy without the retry flag, from a second radio or a driver that clears it, follows within this time.
-const COPY_WINDOW: Duration = Duration::from_millis(80);
+pub(super) const COPY_WINDOW: Duration = Duration::from_millis(80);
 /// A quick EAP exchange sends this many frames each way before the first one's copy comes.
 const REMEMBERED: usize = 32;
 /// A frame that answers another follows it within this time.
@@ -122,6 +122,10 @@ impl LinkState {
     /// Whether a station stands behind the address: it spoke twice, or its AP keeps a conversation going with it.
     pub fn is_real(&self) -> bool {
         self.sides[Side::Station as usize].spoke >= 2 || self.sides[Side::Ap as usize].spoke >= 3
+    }
+
+    pub fn last_heard(&self) -> Clock {
+        self.sides.iter().filter_map(|side| side.heard).max().unwrap_or_default()
     }
 
     /// Whether either side has sent anything but disconnects.

@@ -15,6 +15,8 @@ const MAX_KNOWN: usize = 16_384;
 pub const MAX_STRANGERS: usize = 65_536;
 const MAX_HELD: usize = 4;
 const WAIT: Duration = Duration::from_secs(3);
+/// Stations change their addresses, so without this the table of any site would fill up.
+const FORGET: Duration = Duration::from_secs(3600);
 /// From this many callers, or this many strangers of any kind, events are held back.
 const CROWD: (usize, usize) = (4, 256);
 /// From this many, the ones held back are dropped.
@@ -122,6 +124,12 @@ impl Links {
             } else {
                 self.admit(link, stranger, out);
             }
+        }
+    }
+
+    pub fn forget_silent(&mut self, now: Clock) {
+        while self.known.iter().next().is_some_and(|(_, state)| now.since(state.last_heard()) >= FORGET) {
+            self.known.remove_lru();
         }
     }
 

@@ -150,6 +150,7 @@ impl Triage {
         self.expire(Some(now), out);
         if now >= self.next_tick {
             self.next_tick = now + TICK;
+            self.links.forget_silent(now);
             self.summarise(Some(now), out);
             out.push(self.event(Body::Tick));
         }
