@@ -1,7 +1,7 @@
 //! The headers with which APs export frames over UDP: TZSP, Peekremote, Aruba ERM and CAPWAP.
 
 use super::cursor::Step;
-use super::frame::{PROTECTED, RETRY};
+use super::frame::{ORDER, PROTECTED, RETRY};
 use super::link::{Envelope, Trailer, bytes_at};
 use super::radio::{self, mhz_of};
 use super::{Kind, Problem, Radio, radiotap};
@@ -129,7 +129,8 @@ fn erm_record(data: &[u8], len: usize) -> Step<Envelope> {
     let [rate @ .., channel, percent] = bytes_at::<ERM_RADIO_HEADER>(data, ERM_RECORD_HEADER)?;
     let mhz = mhz_of(channel.into());
     // Where the lengths count the radio header too, it shows by a rate that would be no frame control field.
-    let looks_like_radio = matches!(rate, [0, 2..=7 | 9..=255] | [1..=7, _]) && mhz.is_some() && percent <= 100;
+    let is_request = matches!(rate, [0, flags] if flags & !(RETRY | ORDER) == 0);
+    let looks_like_radio = matches!(rate, [0, 2..=255] | [1..=7, _]) && !is_request && mhz.is_some() && percent <= 100;
     if included + ERM_RECORD_HEADER == len && !looks_like_radio {
         return Ok(envelope);
     }

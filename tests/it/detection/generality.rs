@@ -1,6 +1,6 @@
 //! Detection is general: any one field of a healthy join, set to what healthy traffic never shows there, is named.
 
-mod edit;
+pub mod edit;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
