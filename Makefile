@@ -21,9 +21,10 @@ run: build
 test: setup setup-test
 	cargo test --release --locked
 
-# The paper's large models at full size, one at a time: minutes, and 12 GB of memory.
+# The paper's large models at full size, one at a time, and a simulated week: minutes, and 12 GB of memory.
 test-slow: setup
 	cargo test --release --locked --test it backbones::full_size -- --ignored --test-threads 1 --nocapture
+	cargo test --release --locked --test it -- same_air soak --ignored --test-threads 1 --nocapture
 	deploy/setup.sh bench
 	cargo test --release --locked --test it bench:: -- --ignored --test-threads 1
 

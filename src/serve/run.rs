@@ -144,6 +144,7 @@ impl Running {
                     Ok(()) => trouble.clear(),
                     Err(error) => trouble.set(format!("cannot maintain the alert store: {error:#}")),
                 }
+                release_free_memory();
                 std::thread::sleep(MAINTENANCE);
             }
         })?;
@@ -212,5 +213,15 @@ impl Grpc {
             stop.cancel();
             timeout(FAREWELL, server).await.ok();
         }
+    }
+}
+
+/// glibc keeps what a model swap or a flood has freed, in the arena of each thread that ever took part in one.
+#[cfg_attr(target_env = "gnu", expect(unsafe_code))]
+fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and locks each arena itself.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }

@@ -1,6 +1,7 @@
 //! The real binary as a daemon, with real clients.
 
 mod access;
+mod addresses;
 pub mod air;
 mod api;
 mod backbones;
@@ -13,6 +14,7 @@ mod limits;
 mod monitoring;
 mod overload;
 mod privacy;
+mod soak;
 mod sources;
 mod storage;
 mod swap;

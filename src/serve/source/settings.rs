@@ -106,12 +106,12 @@ impl Settings {
             Input::Interface(name) => Box::new(capture::open_interface_with(name, filter.as_deref(), kernel_buffer)?),
             Input::Udp(udp) => Box::new(capture::open_udp(udp.listen, udp.format, &udp.senders)?),
             Input::File(path) => {
-                let path = path.clone();
+                let (named, path) = (self.input.recurs().then(|| path.clone()), path.clone());
                 let open = move || {
                     let file = capture::open_file(&path)?;
                     Ok(if let Some(filter) = filter { file.with_filter(&filter) } else { file })
                 };
-                if self.input.is_pipe() { Box::new(Pipe::spawn(open)?) } else { Box::new(open()?) }
+                if self.input.is_pipe() { Box::new(Pipe::spawn(named, open)?) } else { Box::new(open()?) }
             }
         })
     }
