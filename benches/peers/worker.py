@@ -13,6 +13,10 @@ from safetensors import safe_open
 # A run this short may be faster on one thread, so it is tried there too.
 SHORT_SECONDS = 0.1
 
+# Whatever a library prints, also while it loads a model, must stay out of the replies.
+replies = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -47,9 +51,6 @@ def fastest(run: Callable[[], Any], seconds: float) -> tuple[float, Any]:
 
 
 def serve(version: str, threads: int, prepare: Callable[[Job], Work]) -> None:
-    # Whatever a library prints must stay out of the replies.
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
     print(json.dumps(version), file=replies, flush=True)
     prepared: dict[tuple[str, int, int], Work] = {}
     for line in sys.stdin:

@@ -70,7 +70,14 @@ impl Bench<'_> {
         jobs: &[[usize; 3]],
         goals: impl Fn(Figure, usize) -> Figure,
     ) -> Result<()> {
-        let peers = self.peers(&[Peer::LlamaCpp, Peer::Eager, Peer::Compiled], subject, CPU)?;
+        let mut wanted = vec![Peer::Eager, Peer::Compiled];
+        match subject.model.architecture {
+            Architecture::Mamba2(config) if config.expand != 2 => {
+                self.note(format!("llama.cpp cannot run {}: its Mamba-2 has an `expand` of 2 only", subject.name))?
+            }
+            _ => wanted.push(Peer::LlamaCpp),
+        }
+        let peers = self.peers(&wanted, subject, CPU)?;
         for &[streams, pieces, piece] in jobs {
             let (job, threads) = (subject.job(streams, pieces, piece), self.settings.threads);
             let (mut fused, mut race) = (subject.fused(streams, threads)?, Race::new(&job.case));
