@@ -14,6 +14,8 @@ use crate::{detect::Settings as Detect, serve::Settings as Daemon};
 #[cfg(not(feature = "torch"))]
 use serde::de::{IgnoredAny as Daemon, IgnoredAny as Detect};
 
+use crate::wire::plain;
+
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -40,10 +42,9 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Config> {
-        let plain = |error: serde_yaml::Error| {
-            anyhow!(error.to_string().replace(char::is_control, "\u{fffd}") + &unseen_fault(text).unwrap_or_default())
-        };
-        let config: Option<Config> = serde_yaml::from_str(text).map_err(plain)?;
+        let explain =
+            |error: serde_yaml::Error| anyhow!(plain(&error.to_string()) + &unseen_fault(text).unwrap_or_default());
+        let config: Option<Config> = serde_yaml::from_str(text).map_err(explain)?;
         Ok(config.unwrap_or_default())
     }
 }

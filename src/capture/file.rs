@@ -1,10 +1,10 @@
 //! Capture files and pipes as a source.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::filter::Filter;
 use super::input::{Input, Item, Located};
@@ -16,6 +16,7 @@ use crate::wire::{self, Link, Value};
 /// Opens a pcap or pcapng file, which may be compressed with gzip. `-` is standard input.
 pub fn open_file(path: &Path) -> Result<FileSource> {
     if path == Path::new("-") {
+        ensure!(!io::stdin().is_terminal(), "`-` reads standard input, which is a terminal: pipe a capture into it");
         return open_reader("standard input", io::stdin());
     }
     match File::open(path) {

@@ -31,12 +31,8 @@ pub struct LiveSource {
 }
 
 /// Opens an interface that is already in monitor mode. Its mode and channel are left as they are.
-pub fn open_interface(name: &str, filter: Option<&str>) -> Result<LiveSource> {
-    open_interface_with(name, filter, KERNEL_BUFFER)
-}
-
-/// The same, with a kernel buffer of `buffer` bytes.
-pub fn open_interface_with(name: &str, filter: Option<&str>, buffer: i32) -> Result<LiveSource> {
+/// The kernel keeps up to `buffer` bytes for it.
+pub fn open_interface(name: &str, filter: Option<&str>, buffer: i32) -> Result<LiveSource> {
     ensure!(!name.contains(char::is_control) && !name.is_empty(), "{name:?} is not the name of an interface");
     let inactive = Capture::from_device(name)?.immediate_mode(true).precision(Precision::Nano);
     let active = inactive.snaplen(SNAPSHOT_LEN).buffer_size(buffer).open().map_err(|error| explain(name, &error))?;
@@ -64,7 +60,11 @@ fn explain(name: &str, error: &pcap::Error) -> anyhow::Error {
     let names = Device::list().map(|devices| devices.into_iter().map(|device| device.name).collect::<Vec<_>>());
     match names {
         Ok(names) if !names.iter().any(|known| known == name) => {
-            anyhow!("there is no interface {name}. Choose one of: {}", names.join(", "))
+            anyhow!(
+                "there is no interface {name}, only {}. To make one on a radio: \
+                 `iw phy phy0 interface add {name} type monitor && ip link set {name} up`",
+                names.join(", ")
+            )
         }
         _ if message.contains("permi") => anyhow!(
             "no permission to capture on {name}. Run as root, or allow the program to capture with \

@@ -18,7 +18,7 @@ use anyhow::Result;
 pub use error::{FileError, Unreadable};
 pub use file::{FileSource, open_file, open_reader};
 pub use folder::capture_files;
-pub use live::{KERNEL_BUFFER, LiveSource, open_interface, open_interface_with};
+pub use live::{KERNEL_BUFFER, LiveSource, open_interface};
 pub use time::Timestamp;
 pub use udp::{Encapsulation, UdpSource, open_udp};
 pub use write::{Record, write_pcapng};

@@ -12,7 +12,7 @@ use crate::detect::{Alert, Cause, Severity, State};
 use crate::report::{evidence, text};
 use crate::serve::client::{Client, Options};
 use crate::serve::proto::{self, GetAlertRequest, GetStatusRequest, ListAlertsRequest};
-use crate::wire::Mac;
+use crate::wire::{Mac, plain};
 
 /// List a running daemon's alerts, newest last
 #[derive(clap::Args)]
@@ -119,7 +119,7 @@ pub fn run(args: Args) -> Result<()> {
         let text = if args.json {
             serde_json::to_string(&alert)?
         } else {
-            format!("{}  {} {}\n", text::alert(&alert), alert.state.name(), text::plain(&alert.id))
+            format!("{}  {} {}\n", text::alert(&alert), alert.state.name(), plain(&alert.id))
         };
         anyhow::Ok((alert, text))
     };

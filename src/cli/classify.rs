@@ -10,9 +10,8 @@ use serde::Serialize;
 use super::progress::Progress;
 use crate::capture::capture_files;
 use crate::detect::classifier::{Cells, Classification, Classifier, Encoding, Frames};
-use crate::report::text::plain;
 use crate::train::teach::{Heard, Tables};
-use crate::wire::Mac;
+use crate::wire::{Mac, plain};
 
 /// Label each station of a capture, or each row of a table
 ///

@@ -8,10 +8,10 @@ use serde_json::json;
 
 use crate::detect::Model;
 use crate::detect::classifier::{Classifier, Encoding, Syllabus};
-use crate::report::text::plain;
 use crate::serve::client::{Client, Options};
 use crate::serve::proto::RollbackModelRequest;
 use crate::train::Preset;
+use crate::wire::plain;
 
 /// Describe a model, or change the one that a running daemon uses
 #[derive(clap::Args)]

@@ -15,7 +15,8 @@ use crate::report::doubts::{self, Unheard};
 use crate::report::evidence::Folder;
 use crate::report::findings::{Findings, LinkScore};
 use crate::report::html::{Capture, Page};
-use crate::report::text::{self, plain};
+use crate::report::text;
+use crate::wire::plain;
 
 /// Find faults in capture files
 ///

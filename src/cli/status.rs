@@ -4,9 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use crate::report::text::plain;
 use crate::serve::client::{Client, Options};
 use crate::serve::proto::{GetStatusRequest, Source, Status};
+use crate::wire::plain;
 
 /// Show a running daemon's sources, model and store
 #[derive(clap::Args)]

@@ -9,9 +9,9 @@ use super::progress::{self, Progress};
 use crate::capture::capture_files;
 use crate::detect::classifier::Classifier;
 use crate::model::{DeviceChoice, Objective};
-use crate::report::text::plain;
 use crate::train::teach::{Columns, Course, Dataset, Teacher};
 use crate::train::{Preset, State};
+use crate::wire::plain;
 
 /// Teach a classifier your own labels, from captures or from tables
 ///

@@ -45,12 +45,8 @@ pub type LinkLosses = Vec<Vec<Scored>>;
 
 impl Calibration {
     /// `devices` holds the links of each device, so that a device with many joins has one say in an allowance.
-    pub fn fit(vocabulary: &Vocabulary, devices: &[Vec<LinkLosses>]) -> Self {
-        Self::fit_above(None, vocabulary, devices)
-    }
-
-    /// For a model fitted to a site, whose devices can only raise the figures of `floor`, and none of them alone.
-    pub fn fit_above(floor: Option<&Self>, vocabulary: &Vocabulary, devices: &[Vec<LinkLosses>]) -> Self {
+    /// A model fitted to a site has a `floor`, whose figures its devices can only raise, and none of them alone.
+    pub fn fit(floor: Option<&Self>, vocabulary: &Vocabulary, devices: &[Vec<LinkLosses>]) -> Self {
         let fields = vocabulary.class_counts().len();
         let known = |&(token, loss): &Scored| Some((token_id(vocabulary.encode(&token)?), loss));
         let (mut values, mut orders) = (vec![Vec::new(); fields], Vec::new());
@@ -197,7 +193,7 @@ mod tests {
         vocabulary.learn([steady, fickle]);
         let loss = |value| Loss { field: 0.0, value };
         let device = |n| vec![vec![vec![(steady, loss(0.01)), (fickle, loss(n as f32 / 10.0))]]];
-        let calibration = Calibration::fit(&vocabulary, &(0..100).map(device).collect::<Vec<_>>());
+        let calibration = Calibration::fit(None, &vocabulary, &(0..100).map(device).collect::<Vec<_>>());
         let score = |token| calibration.score(token_id(vocabulary.encode(&token).unwrap()), loss(9.0)).0;
         let threshold = calibration.worst_field.threshold(0.005);
         assert!(score(steady) > threshold && threshold > score(fickle));
@@ -209,10 +205,9 @@ mod tests {
         let mut vocabulary = Vocabulary::default();
         vocabulary.learn([token]);
         let device = |&value: &f32| vec![vec![vec![(token, Loss { field: 0.0, value })]]];
-        let floor = Calibration::fit(&vocabulary, &[2.0; 1000].each_ref().map(device));
-        let site = |losses: &[f32]| {
-            Calibration::fit_above(Some(&floor), &vocabulary, &Vec::from_iter(losses.iter().map(device)))
-        };
+        let floor = Calibration::fit(None, &vocabulary, &[2.0; 1000].each_ref().map(device));
+        let site =
+            |losses: &[f32]| Calibration::fit(Some(&floor), &vocabulary, &Vec::from_iter(losses.iter().map(device)));
         assert_eq!(site(&[0.0, 0.0, 0.0, 0.0, 20.0]), floor);
         assert_eq!(site(&[0.0, 0.0, 0.0, 9.0, 20.0]).value_allowance, [9.0]);
         assert_eq!(site(&[&[0.0; 990][..], &[9.0; 10]].concat()).worst_field.threshold(0.005), 7.0);

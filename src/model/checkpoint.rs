@@ -1,9 +1,8 @@
 //! A model in one safetensors file.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{File, Permissions};
-use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -13,8 +12,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::architecture::MAX_PARAMETERS;
+use super::atomic::write_atomically;
 use super::bitlinear::Stored;
 use super::{Architecture, Array, Shape, Weights};
+use crate::wire::plain;
 
 const FORMAT: u64 = 1;
 /// All metadata is one JSON text under this key, because safetensors writes several keys in a random order.
@@ -191,7 +192,7 @@ fn arrays(file: &SafeTensors) -> Result<Weights> {
 
 /// A parser's message may quote the file.
 fn printable(error: impl ToString) -> String {
-    error.to_string().replace(char::is_control, "\u{fffd}")
+    plain(&error.to_string())
 }
 
 /// A safetensors file begins with the length of its header, and the header with a brace.
@@ -213,17 +214,6 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     bytes.try_reserve_exact(size as usize).map_err(|_| anyhow!("its {size} bytes do not fit in memory"))?;
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// A reader of `path` sees the old file or the new one, whole, also after a crash.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // The mode of an ordinary file, less the umask: a daemon under another user must be able to read it.
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path).map_err(|error| error.error)?;
-    Ok(File::open(folder)?.sync_all()?)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! [`Network`] is the readable tensor form. It runs on any device, and is the oracle for the fused CPU kernels.
 
 mod architecture;
+mod atomic;
 mod backprop;
 mod batch;
 mod bitlinear;
@@ -32,8 +33,9 @@ use anyhow::Result;
 use tch::Device;
 
 pub use architecture::Architecture;
+pub use atomic::{write_atomically, write_with_mode};
 pub use batch::{Batch, Expectation, Loss, Scores, Slot};
-pub use checkpoint::{Checkpoint, Objective, write_atomically};
+pub use checkpoint::{Checkpoint, Objective};
 pub use counts::Counts;
 pub use device::DeviceChoice;
 pub use fused::{FusedGradient, Generator, Grammar, Reader, sample, square_product};

@@ -3,6 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use crate::detect::{Alert, Expected, FieldReport, HeardSides, Radio, Severity};
+use crate::wire::plain;
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -73,9 +74,4 @@ fn radio(radio: &Radio) -> impl Iterator<Item = String> {
     ]
     .into_iter()
     .flatten()
-}
-
-/// A path, or an alert from a daemon, may hold characters that would drive the terminal or reverse a line.
-pub fn plain(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), "\u{fffd}")
 }

@@ -19,6 +19,7 @@ use super::data_dir::{self, CONTROL_TOKEN, read_secret};
 use super::net::is_loopback;
 use super::proto::airlint_client::AirlintClient;
 use super::proto::{Change, Model, ModelChunk, WatchAlertsRequest};
+use crate::wire::plain;
 
 /// For TCP and then for TLS. No call has a deadline, for the keepalive finds a daemon that has stopped answering.
 const CONNECTING: Duration = Duration::from_secs(5);
@@ -137,7 +138,7 @@ impl Client {
     }
 
     fn explain(&self, status: &Status) -> anyhow::Error {
-        let message = status.message().replace(char::is_control, "\u{fffd}");
+        let message = plain(status.message());
         let root = std::iter::successors(std::error::Error::source(status), |error| error.source()).last();
         match status.code() {
             code if code == Code::Unimplemented || is_transport(status) => anyhow!(

@@ -1,11 +1,13 @@
 //! The folder that holds all that the daemon keeps.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+
+use crate::model::write_with_mode;
 
 pub const CONTROL_TOKEN: &str = "control.token";
 const ADVICE: &str = "name a folder that this user can write with --data-dir";
@@ -46,7 +48,7 @@ impl DataDir {
         let path = self.join(name);
         match fs::set_permissions(&path, Permissions::from_mode(0o600)) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                write_atomically(&path, format!("{}\n", blake3::Hash::from_bytes(rand::random())).as_bytes())?;
+                write_private(&path, format!("{}\n", blake3::Hash::from_bytes(rand::random())).as_bytes())?;
             }
             other => other.with_context(|| format!("cannot make {path:?} private; {ADVICE}"))?,
         }
@@ -65,17 +67,9 @@ pub fn read_secret(path: &Path) -> Result<String> {
     Ok(secret.to_owned())
 }
 
-/// After a crash `path` holds the old bytes or the new, whole. Only its owner can read it.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        File::open(folder)?.sync_all()
-    };
-    write().with_context(|| format!("cannot write {path:?}"))
+/// Only its owner can read the file.
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(path, bytes, 0o600).with_context(|| format!("cannot write {path:?}"))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use arc_swap::ArcSwap;
 use serde::{Deserialize, Serialize};
 
-use super::data_dir::write_atomically;
+use super::data_dir::write_private;
 use super::detection::Detection;
 use super::proto;
 use crate::capture::Timestamp;
@@ -161,7 +161,7 @@ impl Models {
 
     /// Also deletes the checkpoints that no rollback can reach, and what a crash left half-written.
     fn save(&self, history: &History) -> Result<()> {
-        write_atomically(&self.folder.join(HISTORY), &serde_json::to_vec(history)?)?;
+        write_private(&self.folder.join(HISTORY), &serde_json::to_vec(history)?)?;
         let kept = history.previous.iter().chain([&history.current]).flatten().map(|id| self.path(id));
         let kept: Vec<_> = kept.chain([self.folder.join(HISTORY)]).collect();
         for path in fs::read_dir(&self.folder)?.flatten().map(|entry| entry.path()).filter(|path| !kept.contains(path))

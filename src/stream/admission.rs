@@ -5,10 +5,9 @@ use std::sync::Arc;
 use super::failure::Ending;
 use super::{Digest, Failure, Stage, Step, Symptom};
 use crate::triage::{FrameEvent, Side};
-use crate::wire::{Field, Value};
+use crate::wire::{Field, SAE, Value};
 
 const SHARED_KEY: u64 = 1;
-const SAE: u64 = 3;
 const SAE_CONFIRM: u64 = 2;
 /// FILS in its three forms.
 const FILS: std::ops::RangeInclusive<u64> = 4..=6;

@@ -4,7 +4,7 @@ use super::frame::Role;
 use super::{Class, Token};
 use crate::stream::{Step, is_zero};
 use crate::triage::Side;
-use crate::wire::{Field, Value};
+use crate::wire::{Field, SAE, Value};
 
 pub(super) const SAME: &str = "same";
 pub(super) const NEXT: &str = "next";
@@ -18,7 +18,6 @@ const MAX_SKIP: u64 = 4;
 /// An answer may be to any of this many retries.
 const REMEMBERED: usize = 8;
 const EAP_NAK: u64 = 3;
-const SAE: u64 = 3;
 
 /// What an episode has said so far.
 #[derive(Default)]

@@ -86,11 +86,7 @@ impl<'a> Runs<'a> {
             scorer,
             learned,
             shape: Shape::new(Encoder { vocabulary: &vocabulary, lexicon: lexicon.as_ref() }.class_counts()),
-            calibration: Calibration::fit_above(
-                self.plan.base.as_ref().map(Model::calibration),
-                &vocabulary,
-                &held_out,
-            ),
+            calibration: Calibration::fit(self.plan.base.as_ref().map(Model::calibration), &vocabulary, &held_out),
             vocabulary,
             lexicon,
             density,

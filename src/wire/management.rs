@@ -36,14 +36,13 @@ pub(super) fn dissect(c: &mut Cursor, kind: Kind) -> Step {
 }
 
 fn authentication(c: &mut Cursor) -> Step {
-    const SAE: u64 = 3;
     const FILS_PFS: u64 = 5;
     const FILS_PUBLIC_KEY: u64 = 6;
     let algorithm = c.le(AuthAlgorithm, 2)?;
     let sequence = c.le(AuthSequence, 2)?;
     let status = c.le(StatusCode, 2)?;
     match algorithm {
-        SAE => sae::dissect(c, sequence, status)?,
+        sae::SAE => sae::dissect(c, sequence, status)?,
         FILS_PFS | FILS_PUBLIC_KEY if status == 0 => sae::public_key(c)?,
         _ => {}
     }

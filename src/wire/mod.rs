@@ -38,5 +38,6 @@ pub use kind::Kind;
 pub use link::{Fcs, Link, Mpdu, unwrap};
 pub use mac::{Mac, ParseMacError};
 pub use radio::Radio;
+pub use sae::SAE;
 pub use sink::{Fault, Layer, Problem, Sink};
-pub use value::Value;
+pub use value::{Value, plain};

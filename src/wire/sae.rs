@@ -4,6 +4,8 @@ use super::Field::*;
 use super::cursor::{Cursor, Step};
 use super::element::{self, EXTENSION};
 
+/// Its number among the authentication algorithms.
+pub const SAE: u64 = 3;
 const COMMIT: u64 = 1;
 const CONFIRM: u64 = 2;
 

@@ -54,6 +54,11 @@ impl serde::Serialize for Value<'_> {
     }
 }
 
+/// A path, or a message that quotes its input, may hold characters that would drive a terminal or reverse a line.
+pub fn plain(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), "\u{fffd}")
+}
+
 fn escape(text: &[u8], f: &mut fmt::Formatter<'_>) -> fmt::Result {
     for chunk in text.utf8_chunks() {
         for c in chunk.valid().chars() {

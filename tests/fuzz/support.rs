@@ -70,7 +70,7 @@ pub fn meta(layout: Layout, recordings: &[Recording]) -> Meta {
     let mut vocabulary = Vocabulary::default();
     vocabulary.learn(recordings.iter().flat_map(|recording| recording.tokens.concat()));
     let lexicon = Lexicon::learn(layout, &mut vocabulary, recordings, 1);
-    Meta { calibration: Calibration::fit(&vocabulary, &[]), vocabulary, lexicon, provenance: "fuzz".into() }
+    Meta { calibration: Calibration::fit(None, &vocabulary, &[]), vocabulary, lexicon, provenance: "fuzz".into() }
 }
 
 pub fn shape(meta: &Meta) -> Shape {

@@ -12,7 +12,7 @@ use crate::model::architecture::Backbone;
 use crate::model::bitlinear::Signs;
 use crate::model::passage::Passage;
 use crate::model::weights::Parameter;
-use crate::model::{Architecture, Array, Lesson, Shape, TokenId, Weights};
+use crate::model::{Architecture, Array, Lesson, Shape, Weights};
 
 /// What [`Network::gradient`](crate::model::Network::gradient) computes, several times as fast on a CPU.
 pub struct FusedGradient {
@@ -59,12 +59,7 @@ impl FusedGradient {
         }
     }
 
-    /// The mean loss of a token in these whole episodes, and its gradient.
-    pub fn compute(&mut self, weights: &Weights, episodes: &[&[TokenId]]) -> Result<(f32, Weights)> {
-        self.gradient_of(weights, Lesson::Episodes(episodes))
-    }
-
-    /// The same for any lesson.
+    /// The mean loss of a token in the lesson, and its gradient.
     pub fn gradient_of(&mut self, weights: &Weights, lesson: Lesson) -> Result<(f32, Weights)> {
         weights.check(&self.architecture, &self.shape)?;
         let (windows, tokens) = lesson.passages(&self.shape, self.architecture.context())?;

@@ -171,8 +171,8 @@ fn assert_same_gradient(case: &Case, threads: usize) {
         let mut fused = FusedGradient::new(&case.architecture, &case.shape, threads);
         fused.instruction_set = set;
         // Buffers that an earlier step has used.
-        fused.compute(&case.weights, &[&case.streams.concat()]).unwrap();
-        let (loss, gradient) = fused.compute(&case.weights, &episodes).unwrap();
+        fused.gradient_of(&case.weights, Lesson::Episodes(&[&case.streams.concat()])).unwrap();
+        let (loss, gradient) = fused.gradient_of(&case.weights, Lesson::Episodes(&episodes)).unwrap();
         assert!((loss - expected_loss).abs() < 1e-4);
         for ((name, actual), expected) in gradient.iter().zip(&expected) {
             let error = (actual.to_tensor(Device::Cpu) - expected).norm().double_value(&[]);

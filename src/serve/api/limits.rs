@@ -10,6 +10,7 @@ use tonic::server::NamedService;
 use super::access::Control;
 use super::service::Service;
 use crate::serve::proto::airlint_server::AirlintServer;
+use crate::wire::plain;
 
 /// With the metrics server's, well within the usual 1,024 descriptors.
 pub const MAX_CONNECTIONS: usize = 512;
@@ -64,7 +65,7 @@ pub fn paginate<T: Message>(items: &mut Vec<T>, size: usize, token: impl Fn(&T) 
 
 /// For the message of a status, which may quote what a caller sent.
 pub fn brief(text: impl ToString) -> String {
-    let mut text = text.to_string().replace(char::is_control, "\u{fffd}");
+    let mut text = plain(&text.to_string());
     text.truncate(text.floor_char_boundary(MAX_STATUS_BYTES));
     text
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::serve::meters::Totals;
 use crate::serve::source::State;
 use crate::triage::{Body, Event};
+use crate::wire::plain;
 
 /// postcard does not describe itself, so any change to [`Header`] or [`Event`] needs a new version.
 const VERSION: u8 = 1;
@@ -37,7 +38,7 @@ impl Header {
     fn tidy(mut self) -> Header {
         let error = if let State::Down { error, .. } = &mut self.state { Some(error) } else { None };
         for text in [self.radio.as_mut(), self.file.as_mut(), error].into_iter().flatten() {
-            *text = text.replace(char::is_control, "\u{fffd}");
+            *text = plain(text);
             text.truncate(text.floor_char_boundary(MAX_TEXT));
         }
         self

@@ -51,7 +51,11 @@ impl Reader {
             }
             self.feed.gap(0);
             if let Some(down) = down {
+                let is_news = *lane.state() != down;
                 lane.enter(down);
+                if is_news && !hopeless {
+                    tracing::info!(source = lane.name, "trying again until it opens");
+                }
                 self.back_off();
             }
             lane.meters.reopens.inc();

@@ -103,7 +103,7 @@ impl Settings {
     pub(super) fn open(&self, kernel_buffer: i32) -> Result<Box<dyn Opened>> {
         let filter = self.filter.clone();
         Ok(match &self.input {
-            Input::Interface(name) => Box::new(capture::open_interface_with(name, filter.as_deref(), kernel_buffer)?),
+            Input::Interface(name) => Box::new(capture::open_interface(name, filter.as_deref(), kernel_buffer)?),
             Input::Udp(udp) => Box::new(capture::open_udp(udp.listen, udp.format, &udp.senders)?),
             Input::File(path) => {
                 let (named, path) = (self.input.recurs().then(|| path.clone()), path.clone());

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{Cluster, Curation, Entry, frames};
 use crate::report::evidence;
-use crate::report::text::plain;
+use crate::wire::plain;
 
 /// Says for each capture whether it was kept, and why.
 pub const MANIFEST: &str = "curation.jsonl";

@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::Metrics;
 use crate::detect::classifier::{Classification, Classifier};
 use crate::model::Objective;
-use crate::report::text::plain;
 use crate::train::teach::Selection;
+use crate::wire::plain;
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {

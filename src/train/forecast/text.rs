@@ -3,8 +3,9 @@
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::{Forecast, Pair};
-use crate::report::text::{BOLD, DIM, plain};
+use crate::report::text::{BOLD, DIM};
 use crate::token::Reading;
+use crate::wire::plain;
 
 const VALUE_WIDTH: usize = 20;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::report::text::plain;
 use crate::train::eval::{Sheet, fold};
+use crate::wire::plain;
 
 const MAX_COLUMNS: usize = 1024;
 

@@ -12,8 +12,8 @@ use super::Columns;
 use super::columns::{self, Grouping, Roles, spelling};
 use super::dataset::{Case, Example, MAX_BYTES, Questions};
 use crate::detect::classifier::{Cells, Line, Owner, Scope, Track, Word};
-use crate::report::text::plain;
 use crate::train::eval::{Sheet, Text, fold};
+use crate::wire::plain;
 
 /// Without a column that names recordings, a new one begins when the time steps by seconds outside this range.
 const CONTINUOUS: std::ops::Range<f64> = -1.0..600.0;

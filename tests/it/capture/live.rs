@@ -30,7 +30,7 @@ fn an_interface_is_idle_then_gives_what_passes_the_filter_then_reports_its_remov
         return;
     }
     let mut tap = Tap::monitor("mon0");
-    let mut source = capture::open_interface("mon0", Some("type mgt")).unwrap();
+    let mut source = capture::open_interface("mon0", Some("type mgt"), capture::KERNEL_BUFFER).unwrap();
     assert_eq!(source.next().unwrap(), Next::Idle);
 
     let (sent, start) = (join(), Timestamp::now());
@@ -50,7 +50,7 @@ fn an_interface_counts_what_did_not_fit_its_buffer() {
         return;
     }
     let mut tap = Tap::monitor("mon0");
-    let mut source = capture::open_interface("mon0", None).unwrap();
+    let mut source = capture::open_interface("mon0", None, capture::KERNEL_BUFFER).unwrap();
     let packet = &join()[0];
     (0..10_000).for_each(|_| tap.send(packet));
     let packets = read_until(&mut source, |source, packets| packets.len() as u64 + source.dropped() == 10_000).unwrap();
@@ -64,10 +64,11 @@ fn an_interface_that_cannot_be_used_gets_an_error_with_the_fix() {
     }
     let _tap = Tap::monitor("mon0");
     let check = |name, filter, fix| {
-        let error = capture::open_interface(name, filter).err().unwrap().to_string();
+        let error = capture::open_interface(name, filter, capture::KERNEL_BUFFER).err().unwrap().to_string();
         assert!(error.contains(fix), "{error}");
     };
-    check("mon1", None, "there is no interface mon1. Choose one of: mon0");
+    check("mon1", None, "there is no interface mon1, only mon0");
+    check("mon1", None, "interface add mon1 type monitor");
     check("lo", None, "lo is not in monitor mode (its link type is Ethernet). Add a monitor interface with `iw dev");
     check("mon0", Some("type nonsense"), "`man pcap-filter`");
     thread::scope(|scope| {
