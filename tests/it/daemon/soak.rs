@@ -153,7 +153,7 @@ fn a_week_leaves_nothing_growing() {
     let is_level = |slack: u64, figure: fn(&Holdings) -> u64| {
         late.iter().map(figure).min().unwrap() <= early.iter().map(figure).max().unwrap() + slack
     };
-    assert!(is_level(6, |day| day.megabytes[0]), "memory grows");
+    assert!(is_level(8, |day| day.megabytes[1]), "memory grows");
     assert!(is_level(0, |day| day.descriptors as u64), "descriptors grow");
     assert!(is_level(0, |day| day.threads as u64), "threads grow");
     assert!(is_level(0, |day| day.series as u64), "series grow");

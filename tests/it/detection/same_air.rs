@@ -15,7 +15,7 @@ use airlint::wire::Field;
 use airlint::wire::build::Draft;
 use anyhow::{Result, ensure};
 use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
 use self::container::Container;
@@ -59,7 +59,8 @@ impl Recipe {
         Recipe { container: Container::ALL[0], headers: vec![Header::all().remove(0)], habits: vec![] }
     }
 
-    fn random(air: &[Heard], rng: &mut StdRng) -> Recipe {
+    /// It takes the headers that were `tried` least, because some go with few habits.
+    fn random(air: &[Heard], tried: &BTreeMap<String, usize>, rng: &mut StdRng) -> Recipe {
         let (container, mut habits) = (*Container::ALL.choose(rng).unwrap(), Vec::new());
         for habit in Habit::ALL {
             if rng.random_bool(0.25) && habits.iter().all(|&other| habit.goes_with(other)) {
@@ -68,8 +69,10 @@ impl Recipe {
         }
         let mut headers = Header::all();
         headers.retain(|header| header.carries(air, &habits));
-        let count = if container.mixes_links() { rng.random_range(1..=3) } else { 1 };
-        Recipe { container, headers: headers.sample(rng, count).cloned().collect(), habits }
+        headers.shuffle(rng);
+        headers.sort_by_cached_key(|header| tried.get(&format!("{header:?}")).copied().unwrap_or_default());
+        headers.truncate(if container.mixes_links() { rng.random_range(1..=3) } else { 1 });
+        Recipe { container, headers, habits }
     }
 
     /// Also names the parts of the recipe that found something to change.
@@ -178,7 +181,7 @@ fn check(seed: u64, rounds: usize) {
         let (plain, _) = Recipe::plain().scan(air, &mut detector, &mut rng);
         causes.extend(plain.alerts.iter().map(|alert| alert.cause));
         for _ in 0..rounds {
-            let recipe = Recipe::random(air, &mut rng);
+            let recipe = Recipe::random(air, &tried, &mut rng);
             let (answer, used) = recipe.scan(air, &mut detector, &mut rng);
             complaints.extend(recipe.compare(&answer, &plain).err().map(|why| format!("{name}: {recipe:?}\n  {why}")));
             used.into_iter().for_each(|part| *tried.entry(part).or_default() += usize::from(!plain.alerts.is_empty()));
@@ -194,7 +197,7 @@ fn check(seed: u64, rounds: usize) {
 
     eprintln!("{} captures, {rounds} recipes each. With alerts at stake: {tried:?}", airs.len());
     assert_eq!(
-        tried.values().filter(|&&runs| runs > 0).count(),
+        tried.values().filter(|&&runs| runs >= 3).count(),
         Container::ALL.len() + Header::all().len() + Habit::ALL.len()
     );
     assert!(causes.iter().filter(|&&cause| cause == Cause::Unexpected).count() >= 10, "too few odd fields show");
