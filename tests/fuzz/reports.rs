@@ -14,6 +14,7 @@ use airlint::report::{evidence, text};
 use airlint::serve::proto;
 use airlint::stream::StreamKey;
 use airlint::triage::Event;
+use airlint::wire::plain;
 use serde_json::Value;
 
 use crate::support::scratch;
@@ -68,7 +69,7 @@ fn check_closed(alert: &Alert) {
 
 fn is_plain(value: &Value) -> bool {
     match value {
-        Value::String(text) => *text == text::plain(text),
+        Value::String(text) => *text == plain(text),
         Value::Array(values) => values.iter().all(is_plain),
         Value::Object(values) => values.values().all(is_plain),
         _ => true,
