@@ -13,7 +13,7 @@ use crate::model::DeviceChoice;
 /// Measure speed beside llama.cpp, transformers and tshark, and against this machine's limit
 ///
 /// All do the same work in turns, each keeps its best run, and their losses must agree.
-/// `deploy/setup.sh bench` installs the peers. A whole run takes about 15 minutes on 2 cores.
+/// `deploy/setup.sh bench` installs the peers. A whole run takes about 8 minutes on 2 cores.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  airlint bench builtin joins\n  airlint bench mamba gpt --peers llama-cpp,eager\n  \

@@ -82,6 +82,10 @@ fn fields(frame: &FrameEvent, tokens: &mut Vec<Token>, token: impl FnMut(Field, 
             }
         }
 
+        fn implied(&mut self, field: Field, number: u64) {
+            self.field(field, Value::Uint(number), 0..0);
+        }
+
         fn layer(&mut self, layer: Layer) {
             let is_marked = matches!(layer, Layer::Eapol | Layer::Eap | Layer::Arp | Layer::Dhcp | Layer::Dns);
             if is_marked && self.0.len() < MAX_TOKENS - 1 {

@@ -147,6 +147,14 @@ impl<'a, 's> Cursor<'a, 's> {
         word
     }
 
+    /// Reports what holds for fields that are left out, unless they are only cut off.
+    pub fn imply(&mut self, fields: &[(Field, u64)]) {
+        for &(field, word) in fields.iter().filter(|_| self.missing == 0) {
+            self.sink.implied(field, word);
+            field.parts().iter().for_each(|&(part, mask)| self.sink.implied(part, bits(word, mask)));
+        }
+    }
+
     /// Reports the bits of `word` under `mask`.
     #[inline]
     pub fn masked(&mut self, field: Field, word: u64, mask: u64) {

@@ -176,14 +176,13 @@ fn extended_capabilities(c: &mut Cursor) -> Step {
 
 fn vendor(c: &mut Cursor) -> Step {
     const MICROSOFT: u64 = 0x0050f2;
-    const IEEE: u64 = 0x000fac;
     let oui = c.be(VendorOui, 3)?;
     if !c.more() {
         return Ok(());
     }
     match (oui, c.byte(VendorType)?) {
         (MICROSOFT, 1) => rsn::wpa(c),
-        (IEEE, kind) => rsn::key_data_encapsulation(c, kind),
+        (rsn::IEEE, kind) => rsn::key_data_encapsulation(c, kind),
         _ => Ok(()),
     }
 }

@@ -9,18 +9,30 @@ struct Suites {
     version: Field,
     group: [Field; 2],
     lists: [(Field, [Field; 2]); 2],
+    /// What holds where the group suite is left out, and where each list is.
+    defaults: [&'static [(Field, u64)]; 3],
 }
+
+pub(super) const IEEE: u64 = 0x000fac;
+const CCMP: u64 = 4;
+const DOT1X: u64 = 1;
 
 const RSN: Suites = Suites {
     version: RsnVersion,
     group: [RsnGroupOui, RsnGroupType],
     lists: [(RsnPairwiseCount, [RsnPairwiseOui, RsnPairwiseType]), (RsnAkmCount, [RsnAkmOui, RsnAkmType])],
+    defaults: [
+        &[(RsnGroupOui, IEEE), (RsnGroupType, CCMP)],
+        &[(RsnPairwiseCount, 1), (RsnPairwiseOui, IEEE), (RsnPairwiseType, CCMP)],
+        &[(RsnAkmCount, 1), (RsnAkmOui, IEEE), (RsnAkmType, DOT1X)],
+    ],
 };
 
 const WPA: Suites = Suites {
     version: WpaVersion,
     group: [WpaGroupOui, WpaGroupType],
     lists: [(WpaPairwiseCount, [WpaPairwiseOui, WpaPairwiseType]), (WpaAkmCount, [WpaAkmOui, WpaAkmType])],
+    defaults: [&[]; 3],
 };
 
 /// Everything after the version is optional: the element may end after any part.
@@ -28,6 +40,8 @@ pub(super) fn rsn(c: &mut Cursor) -> Step {
     suites(c, &RSN)?;
     if c.more() {
         c.le(RsnCapabilities, 2)?;
+    } else {
+        c.imply(&[(RsnCapabilities, 0)]);
     }
     if c.more() {
         for _ in 0..c.le(RsnPmkidCount, 2)? {
@@ -49,12 +63,16 @@ fn suites(c: &mut Cursor, names: &Suites) -> Step {
     c.le(names.version, 2)?;
     if c.more() {
         suite(c, names.group)?;
+    } else {
+        c.imply(names.defaults[0]);
     }
-    for (count, fields) in names.lists {
+    for ((count, fields), default) in names.lists.into_iter().zip(&names.defaults[1..]) {
         if c.more() {
             for _ in 0..c.le(count, 2)? {
                 suite(c, fields)?;
             }
+        } else {
+            c.imply(default);
         }
     }
     Ok(())

@@ -9,6 +9,9 @@ use super::{Field, Value};
 pub trait Sink<'a> {
     fn field(&mut self, field: Field, value: Value<'a>, at: Range<usize>);
 
+    /// A field that the sender left out, with the value that the standard then gives it.
+    fn implied(&mut self, _field: Field, _number: u64) {}
+
     /// A layer begins.
     fn layer(&mut self, _layer: Layer) {}
 

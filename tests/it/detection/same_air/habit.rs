@@ -123,7 +123,7 @@ impl Habit {
 
     /// With the others, scores may differ but not verdicts. A late copy of a data frame passes for a new one.
     pub fn keeps_tokens(self) -> bool {
-        !matches!(self, EmptySsid | NulSsid | Latin1Ssid | ShortRsn | SecondRadio | Snapped)
+        !matches!(self, EmptySsid | NulSsid | Latin1Ssid | SecondRadio | Snapped)
     }
 
     pub fn apply(self, air: &mut Vec<Heard>, rng: &mut StdRng) {
@@ -137,7 +137,7 @@ impl Habit {
                 let accented = |name: &[u8]| name.iter().map(|&byte| if byte == 0 { 0 } else { byte | 0x80 }).collect();
                 air.iter_mut().for_each(|heard| heard.edit_element(SSID, accented));
             }
-            ShortRsn => shorten_stations_rsn(air),
+            ShortRsn => shorten_stations_rsn(air, rng),
             ShortBeaconRsn => shorten_beacons_rsn(air, rng),
             HtControl => {
                 for heard in air {
@@ -185,13 +185,15 @@ fn follow(air: &mut Vec<Heard>, mut with: impl FnMut(&Heard) -> Option<Heard>) {
     *air = air.iter().flat_map(|heard| [Some(heard.clone()), with(heard)]).flatten().collect();
 }
 
-/// A station that asks for no capability and names no PMKID ends its element after the AKM.
-fn shorten_stations_rsn(air: &mut [Heard]) {
-    const AFTER_AKM: usize = 18;
-    let is_sent = |heard: &&mut Heard| heard.parsed().transmitter() != heard.parsed().bssid();
-    let sent = Vec::from_iter(air.iter_mut().filter(is_sent));
-    if sent.iter().filter_map(|heard| heard.rsn()).all(|body| body[AFTER_AKM..].iter().all(|&byte| byte == 0)) {
-        sent.into_iter().for_each(|heard| heard.edit_element(RSN, |body| body[..AFTER_AKM].into()));
+/// A station's element ends after any part from which on it would hold only the standard's defaults.
+fn shorten_stations_rsn(air: &mut [Heard], rng: &mut StdRng) {
+    const DEFAULTS: [u8; 20] = [1, 0, 0, 0x0f, 0xac, 4, 1, 0, 0, 0x0f, 0xac, 4, 1, 0, 0, 0x0f, 0xac, 1, 0, 0];
+    for heard in air.iter_mut().filter(|heard| heard.parsed().transmitter() != heard.parsed().bssid()) {
+        heard.edit_element(RSN, |body| {
+            let may_end = |&end: &usize| body.get(end..) == Some(&DEFAULTS[end..]) && [body[6], body[12]] == [1, 1];
+            let ends = Vec::from_iter([2, 6, 12, 18].into_iter().filter(may_end));
+            body[..ends.get(rng.random_range(0..ends.len().max(1))).map_or(body.len(), |&end| end)].into()
+        });
     }
 }
 
