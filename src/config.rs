@@ -1,9 +1,8 @@
 //! The settings file, which gathers each module's settings.
 
-use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
 use crate::{serve, triage};
@@ -15,8 +14,6 @@ use crate::{detect::Settings as Detect, serve::Settings as Daemon};
 use serde::de::{IgnoredAny as Daemon, IgnoredAny as Detect};
 
 use crate::wire::plain;
-
-const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,14 +27,7 @@ pub struct Config {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Config> {
-        let read = || {
-            let mut bytes = Vec::new();
-            std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-            ensure!(bytes.len() as u64 <= MAX_BYTES, "the file is larger than 1 MiB");
-            let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
-            ensure!(!is_garbled, "it is not Unicode text; save it as UTF-8");
-            Config::parse(&text)
-        };
+        let read = || Config::parse(&crate::text::read(path)?);
         read().with_context(|| format!("cannot read the settings {path:?}"))
     }
 

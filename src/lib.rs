@@ -13,6 +13,7 @@ pub mod model;
 pub mod report;
 pub mod serve;
 pub mod stream;
+mod text;
 pub mod token;
 #[cfg(feature = "torch")]
 pub mod train;

@@ -93,7 +93,7 @@ fn yes() -> bool {
 pub(super) fn built_in_or_file(what: &str, built_in: &[(&str, &str)], name: &str) -> Result<String> {
     match built_in.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
         Some(&(_, text)) => Ok(text.into()),
-        None => std::fs::read_to_string(name).with_context(|| {
+        None => crate::text::read(name.as_ref()).with_context(|| {
             let names = Vec::from_iter(built_in.iter().map(|&(name, _)| name)).join(", ");
             format!("{name:?} is neither a {what} ({names}) nor a readable file")
         }),

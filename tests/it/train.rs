@@ -100,6 +100,7 @@ fn what_cannot_work_is_refused_before_training() {
         (&files, &out, "--from nothing.safetensors", "cannot load the model"),
         (&files, &out, "--preset huge", "neither a preset (default, site, tiny,"),
         (&files, &out, &format!("--preset {}", preset.display()), "unknown field `stepz`"),
+        (&files, &out, "--preset /dev/zero", "larger than 1 MiB"),
         (&files, &out, "--preset site", "add --from default"),
         (&files, &out, "--steps 0", "at least 1"),
         (&files, folder.path(), "", "it is a folder"),
