@@ -80,7 +80,8 @@ sensor:
   # As under `daemon`; at most 16.
   sources:
     #> - interface: mon0
-  # Events that wait for the broker, shared equally by the sources. From half of this, only joins are kept.
+  # Events that wait for the broker, shared equally by the sources. From half of this, only joins and the
+  # counts of a flood are kept.
   buffer_megabytes: 8
   deaf_after_seconds: 30
   shutdown_seconds: 5

@@ -75,6 +75,7 @@ pub(super) struct Bss {
     /// The last two distinct timers, each with the clock at which it was read.
     timers: [Option<(Duration, Clock)>; 2],
     flips: u8,
+    last_content: u32,
 }
 
 impl Bss {
@@ -98,10 +99,11 @@ impl Bss {
             self.ssid = Some(advert.ssid.into());
         }
         // A probe response may rightly differ from the beacon: it names a hidden network, and answers its asker.
-        if kind != Kind::Beacon || advert.malformed || self.is_copy(advert.timer, now) {
+        if kind != Kind::Beacon || advert.malformed || self.is_copy(advert, now) {
             return None;
         }
         self.follow_timer(advert.timer, now);
+        self.last_content = advert.content;
         let changed = self.reported.is_none_or(|(content, _)| content != advert.content);
         self.unchanged = if changed { 0 } else { self.unchanged.saturating_add(1) };
         if self.unchanged == SETTLED {
@@ -124,8 +126,9 @@ impl Bss {
     }
 
     /// Whether a second radio has heard the last beacon too. A timer of zero is not running.
-    fn is_copy(&self, timer: Duration, now: Clock) -> bool {
-        !timer.is_zero() && self.timers[0].is_some_and(|(last, at)| last == timer && now.since(at) < COPY_WINDOW)
+    fn is_copy(&self, advert: &Advert, now: Clock) -> bool {
+        let is_last = |(timer, at)| timer == advert.timer && now.since(at) < COPY_WINDOW;
+        !advert.timer.is_zero() && advert.content == self.last_content && self.timers[0].is_some_and(is_last)
     }
 
     fn follow_timer(&mut self, timer: Duration, now: Clock) {
@@ -137,5 +140,23 @@ impl Bss {
             self.timers[1] = self.timers[0];
         }
         self.timers[0] = Some((timer, now));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clone_with_the_same_timer_but_other_security_is_no_copy() {
+        let (mut bss, mut reported) = (Bss::default(), Vec::new());
+        for tenths in 1..100 {
+            let timer = Duration::from_millis(100 * tenths);
+            for content in 1..=1 + u32::from(tenths > 50) {
+                let advert = Advert { timer, ssid: b"lab", content, switching: false, malformed: false };
+                reported.extend(bss.advertise(Kind::Beacon, &advert, Clock::default() + timer).map(|_| content));
+            }
+        }
+        assert!(reported.starts_with(&[1, 2]), "{reported:?}");
     }
 }

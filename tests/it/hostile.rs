@@ -29,7 +29,7 @@ fn capped(site: &Site, arguments: &str) -> Command {
 /// It gets `megabytes` beyond what it has.
 fn cap(daemon: &Daemon, megabytes: u64) {
     let data = format!("--data={}", (daemon.megabytes("VmData") + megabytes) << 20);
-    output_of(Command::new("prlimit").args([&data, CAPS[1], "--pid", &daemon.process.0.id().to_string()]));
+    output_of(Command::new("prlimit").args([&data, "--cpu=30", "--pid", &daemon.process.0.id().to_string()]));
 }
 
 /// So small that the time goes to the code around it.

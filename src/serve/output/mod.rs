@@ -7,6 +7,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -72,9 +73,14 @@ impl Outputs {
         if let Some(output) = self.json_lines {
             log.follow(output, "json_lines", &mut tasks);
         }
+        let mut targets = HashSet::new();
         for mut output in self.alertmanagers {
             output.adopt(&log.store.open_alerts()?);
-            let target = output.target();
+            let mut target = output.target();
+            // Tenants behind one address differ only in their users, and each needs a cursor.
+            while !targets.insert(target.clone()) {
+                target.push('#');
+            }
             log.follow(output, &target, &mut tasks);
         }
         Ok(tasks)

@@ -159,8 +159,9 @@ impl Store {
     }
 
     pub fn maintain(&self, settings: &Settings, now: Timestamp) -> Result<()> {
-        let done = self.prune(settings, now).and_then(|()| self.catch_up());
-        done.and_then(|()| self.lock().disk.trim_log()).map_err(advise)
+        // First, because nothing else can be written while the log fills the disk.
+        let trimmed = self.lock().disk.trim_log();
+        self.prune(settings, now).and_then(|()| self.catch_up()).and(trimmed).map_err(advise)
     }
 
     fn prune(&self, settings: &Settings, now: Timestamp) -> Result<()> {
