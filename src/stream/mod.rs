@@ -22,7 +22,7 @@ use self::failure::Recent;
 pub use self::failure::{Failure, Symptom};
 use self::join::{Heard, Join};
 pub use self::moment::{Content, Moment, Outcome, Progress, StreamKey};
-pub use self::step::{Stage, Step};
+pub use self::step::{MIN_SECURITY_ELEMENT, Stage, Step};
 use crate::triage::{Body, Clock, Event, FrameEvent, Hearing, Link, Side};
 use crate::wire::{Field, Mac};
 

@@ -55,8 +55,8 @@ pub enum Step {
     Traffic,
 }
 
-/// The least key data that holds an RSN or WPA element.
-const MIN_SECURITY_ELEMENT: u64 = 20;
+/// The least key data that holds an RSN or WPA element with all its suites.
+pub const MIN_SECURITY_ELEMENT: u64 = 20;
 /// The length of an EAPOL-Key packet with a 16-byte MIC and no key data.
 const BARE_KEY_PACKET: u64 = 95;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::relation::{Memory, ZERO};
 use super::rule::{Form, form};
 use super::{Class, Own, Token};
-use crate::stream::{NOTHING, Progress, Step, is_zero};
+use crate::stream::{MIN_SECURITY_ELEMENT, NOTHING, Progress, Step, is_zero};
 use crate::triage::{FrameEvent, Hearing, Link, Side};
 use crate::wire::{Field, Layer, Sink, Value, dissect};
 
@@ -84,6 +84,12 @@ fn fields(frame: &FrameEvent, tokens: &mut Vec<Token>, token: impl FnMut(Field, 
 
         fn implied(&mut self, field: Field, number: u64) {
             self.field(field, Value::Uint(number), 0..0);
+            // The key data counts as long as it would be with what was left out.
+            if let Some(length) = self.0.iter_mut().find(|token| token.name == Field::KeyDataLength.into())
+                && let Class::Number(len @ ..MIN_SECURITY_ELEMENT) = length.class
+            {
+                (length.class, length.compared) = (Class::Number(MIN_SECURITY_ELEMENT), Some((len, len)));
+            }
         }
 
         fn layer(&mut self, layer: Layer) {
