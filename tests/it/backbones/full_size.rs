@@ -17,7 +17,9 @@ use crate::support::{airlint, output_of};
 fn padded_meta(classes: usize) -> Meta {
     let Checkpoint { mut meta, shape, .. } = Model::builtin().unwrap().checkpoint().clone();
     let mut fields = serde_json::to_value(&meta.vocabulary).unwrap();
-    for &count in Shape::flat(classes - shape.total_classes()).classes() {
+    let missing = classes - shape.total_classes();
+    let added = missing.div_ceil(250);
+    for count in (0..added).map(|field| (missing + field) / added) {
         // Every field has two classes beside those listed.
         fields.as_array_mut().unwrap().push(json!({"name": "padding", "classes": Vec::from_iter(2..count)}));
         meta.calibration.value_allowance.push(0.0);

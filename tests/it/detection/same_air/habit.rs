@@ -153,7 +153,8 @@ impl Habit {
                 air.extend(air.clone().into_iter().map(|heard| Heard { time: heard.time + lag, ..heard }));
                 air.sort_by_key(|heard| heard.time);
             }
-            Anonymised => air.iter_mut().zip(1..).filter(|(_, n)| n % 25 != 0).for_each(|(heard, _)| {
+            // A right checksum among the first few is just what a noisy radio gives.
+            Anonymised => air.iter_mut().zip(1..).filter(|&(_, n)| n < 50 || n % 25 != 0).for_each(|(heard, _)| {
                 heard.checksum = Checksum::Wrong;
             }),
             UnflaggedNoise | FlaggedNoise => follow(air, |heard| {
