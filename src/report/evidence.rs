@@ -12,8 +12,8 @@ use super::text;
 use crate::capture::{Record, write_pcapng};
 use crate::detect::Alert;
 use crate::triage::FrameEvent;
+use crate::wire::Radio;
 use crate::wire::build::{Draft, RADIOTAP};
-use crate::wire::{Frame, Framing, Radio};
 
 const FCS_LEN: usize = 4;
 /// Each comment begins with this.
@@ -87,12 +87,9 @@ pub(crate) fn of_frames(
 
 /// As it was on the air, without a driver's padding or Cisco's swapped bytes. It gets a radiotap header and a new FCS.
 fn packet(event: &FrameEvent) -> Vec<u8> {
-    let unpadded = Frame::parse(&event.bytes, Framing { padded: false, ..event.framing }).ok();
-    let parts =
-        unpadded.zip(event.frame()).map(|(unpadded, frame)| [&event.bytes[..unpadded.header_len()], frame.body()]);
-    let mut bytes = parts.unwrap_or([&event.bytes, &[]]).concat();
-    if let Some(control) = bytes.get_mut(..2).filter(|_| event.framing.swapped) {
-        control.reverse();
+    let mut bytes = event.bytes.to_vec();
+    if let Some(frame) = event.frame() {
+        frame.restore(&mut bytes);
     }
     Draft(bytes).radiotap_at(Radio { mhz: event.mhz, dbm: event.dbm })
 }

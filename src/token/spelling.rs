@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Class, Own, Token, Vocabulary};
 use crate::stream::{Content, Moment, Part, is_zero};
 use crate::triage::FrameEvent;
-use crate::wire::{Field, Frame, Framing, Layer, Sink, Value, dissect};
+use crate::wire::{Field, Layer, Sink, Value, dissect};
 
 pub(super) const FRAME: &str = "<frame>";
 const END: &str = "<end>";
@@ -158,11 +158,7 @@ impl<'a> Places<'a> {
             *owner = owner.or(layer);
         }
         if let Some(frame) = event.frame() {
-            let unpadded = Frame::parse(&event.bytes, Framing { padded: false, ..event.framing });
-            let padding = unpadded.unwrap_or(frame).header_len()..frame.header_len();
-            bytes.swap(0, usize::from(event.framing.swapped));
-            bytes.drain(padding.clone());
-            owners.drain(padding);
+            owners.drain(frame.restore(&mut bytes));
         }
         let mut bytes = bytes.into_iter();
         let run = |owners: &[Option<usize>]| {

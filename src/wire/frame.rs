@@ -1,5 +1,7 @@
 //! A borrowed view of one MAC frame.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Fault, Kind, Layer, Mac, Problem, llc};
@@ -132,6 +134,14 @@ impl<'a> Frame<'a> {
 
     pub fn body(&self) -> &'a [u8] {
         &self.bytes[self.header_len()..]
+    }
+
+    /// Makes a copy of its bytes what was on the air, without Cisco's swap. Returns where a driver's padding was.
+    pub fn restore(&self, copy: &mut Vec<u8>) -> Range<usize> {
+        let padding = self.unpadded_header_len()..self.header_len();
+        copy.swap(0, usize::from(self.framing.swapped));
+        copy.drain(padding.clone());
+        padding
     }
 
     /// The EtherType of a cleartext data frame, or of the first packet in an aggregate.
